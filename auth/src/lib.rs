@@ -1,0 +1,1 @@
+//! Users, credentials, grants and keys, and the state that stores them.

@@ -1,0 +1,1 @@
+//! An Apache Hop project, read into one immutable model.

@@ -1,0 +1,1 @@
+//! Cards, masks, pushdown, system catalogs and execution.

@@ -1,0 +1,1 @@
+//! Source systems: drivers, pools and dialects.

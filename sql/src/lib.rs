@@ -1,0 +1,1 @@
+//! PostgreSQL's language: the parser, the binder and the plans they give.

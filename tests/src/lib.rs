@@ -1,0 +1,1 @@
+//! Tests from outside, against real servers and clients.

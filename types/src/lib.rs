@@ -1,0 +1,1 @@
+//! PostgreSQL's types: values, codecs and Arrow forms.
