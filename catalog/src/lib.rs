@@ -1,1 +1,43 @@
 //! An Apache Hop project, read into one immutable model.
+//!
+//! [`Project::open`] does all the reading, and touches neither a database nor the network:
+//!
+//! 1. `config` layers the [`Variables`] in Hop's order and finds the metadata folders, those of parents included.
+//! 2. `connection` and `pattern` turn metadata files into resolved [`Connection`]s and masking [`Pattern`]s.
+//! 3. `service` reads each enabled [`Service`], and `model` reads its `.hsm` file into a [`Model`] of [`Card`]s.
+//! 4. [`Project::check`] gathers what was found on the way, and `exposure` adds the masks that can be bypassed.
+//!
+//! Whatever is broken carries its own [`Problem`] and fails alone. A problem is written for the operator: it may
+//! name hidden cards and files, but never quotes a password, a URL or a variable's value.
+//!
+//! A name that a client wrote must be looked up in [`Model::client_names`]. Every other way into a model reaches
+//! hidden cards too.
+
+mod config;
+mod connection;
+mod exposure;
+mod files;
+mod json;
+mod metadata;
+mod model;
+mod password;
+mod pattern;
+mod problem;
+mod project;
+mod secret;
+mod service;
+mod variables;
+pub mod xml;
+
+pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
+pub use model::{
+    Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride,
+    FileFormat, FreeSql, HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, Pipeline,
+    QueryTable, Relationship, RelationshipEnd, Table, Trim, TypeMappings, VisualQuery,
+};
+pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
+pub use problem::{Fault, Problem, Severity};
+pub use project::{Project, ProjectOptions};
+pub use secret::Secret;
+pub use service::Service;
+pub use variables::Variables;

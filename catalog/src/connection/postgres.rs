@@ -1,0 +1,67 @@
+//! PostgreSQL connections, with the options of its JDBC driver.
+
+use std::time::Duration;
+
+use super::jdbc::Settings;
+use super::{Server, Tls, TlsMode};
+use crate::Fault;
+
+/// Options that change only how the JDBC driver goes about its work.
+const TUNING: &str = "
+    adaptiveFetch adaptiveFetchMaximum adaptiveFetchMinimum allowEncodingChanges ApplicationName
+    assumeMinServerVersion autosave binaryTransfer binaryTransferDisable binaryTransferEnable cancelSignalTimeout
+    charSet cleanupSavepoints databaseMetadataCacheFields databaseMetadataCacheFieldsMiB defaultRowFetchSize
+    disableColumnSanitiser escapeSyntaxCallMode groupStartupParameters hideUnprivilegedObjects hostRecheckSeconds
+    loadBalanceHosts loggerFile loggerLevel loginTimeout logLevel logServerErrorDetail logUnclosedConnections
+    maxResultBuffer maxSendBufferSize preferQueryMode preparedStatementCacheQueries preparedStatementCacheSizeMiB
+    prepareThreshold protocolVersion quoteReturningIdentifiers readOnly readOnlyMode receiveBufferSize
+    reWriteBatchedInserts sendBufferSize socketTimeout sslResponseTimeout stringtype tcpKeepAlive tcpNoDelay
+    unknownLength";
+
+const SSL_MODES: &[(&str, TlsMode)] = &[
+    ("disable", TlsMode::Disable),
+    // Both reach the same servers, and differ only in what they try first.
+    ("allow", TlsMode::Prefer),
+    ("prefer", TlsMode::Prefer),
+    ("require", TlsMode::Require),
+    ("verify-ca", TlsMode::VerifyCa),
+    ("verify-full", TlsMode::VerifyFull),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Postgres {
+    pub server: Server,
+    /// The value for `search_path`.
+    pub current_schema: Option<String>,
+    /// The start-up parameter `options`, such as `-c role=reader`.
+    pub options: Option<String>,
+}
+
+impl Postgres {
+    pub(super) fn read(settings: &Settings) -> Result<Self, Fault> {
+        let (mut server, mut options) = settings.server(&["postgresql"], 5432)?;
+        let implied = if options.flag("ssl")? == Some(true) { TlsMode::VerifyFull } else { TlsMode::Prefer };
+        server.tls = Tls {
+            mode: options.word("sslmode", SSL_MODES)?.unwrap_or(implied),
+            root_certificate: options.file("sslrootcert")?,
+            client_certificate: options.file("sslcert")?,
+            client_key: options.file("sslkey")?,
+        };
+        server.connect_timeout = options.timeout("connectTimeout", Duration::from_secs(1))?;
+        if server.database.is_empty() {
+            server.database = server.user.clone();
+        }
+        // Of these, only the values that demand nothing can be honoured.
+        options.word("gssEncMode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
+        options.word("channelBinding", &[("disable", ()), ("prefer", ())])?;
+        options.word("sslNegotiation", &[("postgres", ())])?;
+        options.word("targetServerType", &[("any", ())])?;
+
+        let postgres = Self { server, current_schema: options.text("currentSchema"), options: options.text("options") };
+        if postgres.current_schema.iter().chain(&postgres.options).any(|text| text.contains('\0')) {
+            return Err(Fault::error("currentSchema or options holds a NUL character"));
+        }
+        options.accept_only(TUNING)?;
+        Ok(postgres)
+    }
+}

@@ -1,0 +1,128 @@
+//! What all five kinds of card have in common.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::column::position;
+use super::{Column, FileFormat, FreeSql, JsonSource, Masking, Pipeline, Table, TypeMappings, VisualQuery};
+use crate::{Fault, Problem};
+
+/// A card's place in its model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CardId(pub(super) usize);
+
+impl CardId {
+    /// The position in [`Model::cards`](super::Model::cards). Hidden cards count, so it is not for clients to see.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// In the order in which Hop registers SQL names: a later kind replaces an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CardKind {
+    Table,
+    Query,
+    Json,
+    Masking,
+    Pipeline,
+}
+
+impl CardKind {
+    /// Hop's word for each kind in a reference to a card. The first is the default.
+    pub(super) const WORDS: [(&str, Self); 5] = [
+        ("TABLE", Self::Table),
+        ("QUERY", Self::Query),
+        ("JSON", Self::Json),
+        ("MASKING", Self::Masking),
+        ("PIPELINE", Self::Pipeline),
+    ];
+}
+
+impl fmt::Display for CardKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Table => "table",
+            Self::Query => "query",
+            Self::Json => "JSON",
+            Self::Masking => "masking",
+            Self::Pipeline => "pipeline",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub id: CardId,
+    pub kind: CardKind,
+    pub name: String,
+    /// Its name in Hop's data catalog.
+    pub feed_name: String,
+    pub description: String,
+    pub hidden: bool,
+    /// As declared, before type mappings. Empty for Free SQL, whose select list decides.
+    pub columns: Vec<Column>,
+    pub type_mappings: TypeMappings,
+    /// Where the rows come from, or why the card cannot be served. Every card that a sound one refers to by id
+    /// is sound, and such references form no cycle.
+    pub definition: Result<Definition, Problem>,
+    pub file: Arc<Path>,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Definition {
+    Table(Table),
+    /// A table card over a file, whose location is in the catalog record of the card's feed.
+    File(FileFormat),
+    Visual(VisualQuery),
+    FreeSql(FreeSql),
+    Json(JsonSource),
+    Masking(Masking),
+    Pipeline(Pipeline),
+}
+
+impl Definition {
+    /// The cards that it reads directly. Those that Free SQL names are known only to a SQL parser.
+    pub fn parents(&self) -> Vec<CardId> {
+        match self {
+            Self::Visual(query) => query.tables.iter().map(|table| table.card).collect(),
+            Self::Json(JsonSource { parent, .. }) | Self::Masking(Masking { parent, .. }) => vec![*parent],
+            Self::Table(_) | Self::File(_) | Self::FreeSql(_) | Self::Pipeline(_) => Vec::new(),
+        }
+    }
+}
+
+impl Card {
+    /// A second SQL name, which can be queried but is not listed.
+    pub fn alias(&self) -> Option<&str> {
+        let has_alias = matches!(self.kind, CardKind::Query | CardKind::Masking) && self.feed_name != self.name;
+        has_alias.then_some(&self.feed_name)
+    }
+
+    /// Finds a declared column, whatever its letter case.
+    pub fn column_index(&self, name: &str) -> Option<usize> {
+        position(&self.columns, name)
+    }
+
+    /// The positions in `columns` of the primary key, in key order. Nothing enforces it.
+    pub fn key(&self) -> Vec<usize> {
+        let mut key: Vec<_> = (0..self.columns.len()).filter(|&i| self.columns[i].key_position.is_some()).collect();
+        key.sort_by_key(|&index| self.columns[index].key_position);
+        key
+    }
+
+    /// Places a fault on this card.
+    pub fn problem(&self, fault: Fault) -> Problem {
+        let problem = fault.about(self).at(self.line).in_file(&self.file);
+        Problem { card: Some(self.name.clone()), ..problem }
+    }
+}
+
+/// The card as a message names it.
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} card {:?}", self.kind, self.name)
+    }
+}

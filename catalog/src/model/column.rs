@@ -1,0 +1,103 @@
+//! Declared columns, and Hop's types.
+
+use std::fmt;
+
+use super::same_name;
+use crate::Fault;
+use crate::xml::Element;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum HopType {
+    /// No type is declared. It is served as a String.
+    #[default]
+    None,
+    Number,
+    String,
+    /// Has a time of day, to the millisecond.
+    Date,
+    Boolean,
+    Integer,
+    BigNumber,
+    Serializable,
+    Binary,
+    Timestamp,
+    InternetAddress,
+    Json,
+    Uuid,
+}
+
+const TYPES: [(HopType, &str, &str); 13] = [
+    (HopType::None, "0", "None"),
+    (HopType::Number, "1", "Number"),
+    (HopType::String, "2", "String"),
+    (HopType::Date, "3", "Date"),
+    (HopType::Boolean, "4", "Boolean"),
+    (HopType::Integer, "5", "Integer"),
+    (HopType::BigNumber, "6", "BigNumber"),
+    (HopType::Serializable, "7", "Serializable"),
+    (HopType::Binary, "8", "Binary"),
+    (HopType::Timestamp, "9", "Timestamp"),
+    (HopType::InternetAddress, "10", "Internet Address"),
+    (HopType::Json, "11", "JSON"),
+    (HopType::Uuid, "32", "UUID"),
+];
+
+impl HopType {
+    /// Reads a type's number, or its name in any case. As in Hop, anything else is `None`.
+    pub fn parse(text: &str) -> Self {
+        let text = text.trim();
+        let found = TYPES.iter().find(|(_, number, name)| text == *number || text.eq_ignore_ascii_case(name));
+        found.map_or(Self::None, |&(hop_type, ..)| hop_type)
+    }
+}
+
+impl fmt::Display for HopType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(TYPES.iter().find(|(hop_type, ..)| hop_type == self).map_or("None", |(.., name)| name))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub description: String,
+    pub hop_type: HopType,
+    /// The driver's word for the type, such as `int4`. May be empty.
+    pub source_type: String,
+    pub length: Option<u32>,
+    /// The digits after the point, which SQL calls the scale.
+    pub precision: Option<u32>,
+    /// Its place in the primary key, from 1.
+    pub key_position: Option<u32>,
+    pub line: u32,
+}
+
+impl Column {
+    pub(super) fn read(element: &Element) -> Result<Self, Fault> {
+        Ok(Self {
+            name: element.text_of("name").to_owned(),
+            description: element.text_of("description").to_owned(),
+            hop_type: HopType::parse(element.text_of("hopType")),
+            source_type: element.text_of("sourceDataType").to_owned(),
+            length: size(element, "length"),
+            precision: size(element, "precision"),
+            key_position: key_position(element)?,
+            line: element.line(),
+        })
+    }
+}
+
+/// Hop keeps sizes as text, and takes whatever is negative or no number as absent.
+pub(super) fn size(element: &Element, name: &str) -> Option<u32> {
+    element.text_of(name).trim().parse().ok()
+}
+
+pub(super) fn key_position(element: &Element) -> Result<Option<u32>, Fault> {
+    let position = element.integer("primaryKeyPosition")?;
+    Ok(position.and_then(|position| u32::try_from(position).ok()).filter(|&position| position > 0))
+}
+
+/// The columns of a sound card differ in more than case, so at most one matches.
+pub(super) fn position(columns: &[Column], name: &str) -> Option<usize> {
+    columns.iter().position(|column| same_name(&column.name, name))
+}

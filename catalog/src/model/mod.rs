@@ -1,0 +1,121 @@
+//! A source model (`.hsm`): its cards, and the relationships between them.
+//!
+//! `read` goes through the file once, handing each card to the module of its kind. `link` then checks what spans
+//! cards, and `names` decides which card each SQL name means.
+
+mod card;
+mod column;
+mod json_source;
+mod link;
+mod mapping;
+mod masking;
+mod names;
+mod query;
+mod read;
+mod relationship;
+mod table;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use card::{Card, CardId, CardKind, Definition};
+pub use column::{Column, HopType};
+pub use json_source::{JsonField, JsonSource};
+pub use mapping::{Conversion, FieldOverride, Trim, TypeMappings};
+pub use masking::Masking;
+pub use names::Names;
+pub use query::{ColumnRef, Equality, FreeSql, Join, JoinKind, QueryTable, VisualQuery};
+pub use relationship::{Multiplicity, Relationship, RelationshipEnd};
+pub use table::{FileFormat, Pipeline, Table};
+
+use crate::{Fault, Problem};
+
+#[derive(Debug)]
+pub struct Model {
+    name: String,
+    description: String,
+    file: Arc<Path>,
+    configuration: Configuration,
+    cards: Vec<Card>,
+    relationships: Vec<Relationship>,
+    by_kind: names::ByKind,
+    client_names: names::Index,
+    model_names: names::Index,
+    /// Findings besides the one problem that each broken card carries.
+    findings: Vec<Problem>,
+}
+
+/// A model's defaults, as written: variables in them are not resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Configuration {
+    pub default_database: String,
+    pub catalog_connection: String,
+    pub catalog_namespace: String,
+}
+
+impl Configuration {
+    pub(crate) fn read(text: impl Fn(&str) -> Result<String, Fault>) -> Result<Self, Fault> {
+        Ok(Self {
+            default_database: text("defaultDatabase")?,
+            catalog_connection: text("catalogConnection")?,
+            catalog_namespace: text("catalogNamespace")?,
+        })
+    }
+}
+
+impl Model {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    pub fn configuration(&self) -> &Configuration {
+        &self.configuration
+    }
+
+    /// Every card, hidden and broken ones included.
+    pub fn cards(&self) -> &[Card] {
+        &self.cards
+    }
+
+    /// The card with an id that came from this model.
+    pub fn card(&self, id: CardId) -> &Card {
+        &self.cards[id.index()]
+    }
+
+    /// A card as other cards refer to it, hidden or not.
+    pub fn card_of_kind(&self, kind: CardKind, name: &str) -> Option<&Card> {
+        self.by_kind.get(kind, name).map(|id| self.card(id))
+    }
+
+    /// The names that a client may use. They are just what they would be if the hidden cards did not exist.
+    pub fn client_names(&self) -> Names<'_> {
+        Names::new(&self.client_names, &self.cards)
+    }
+
+    /// The names that the model's own Free SQL may use, those of hidden cards included.
+    pub fn model_names(&self) -> Names<'_> {
+        Names::new(&self.model_names, &self.cards)
+    }
+
+    /// The sound relationships, those of hidden cards included.
+    pub fn relationships(&self) -> &[Relationship] {
+        &self.relationships
+    }
+
+    pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.cards.iter().filter_map(|card| card.definition.as_ref().err()).chain(&self.findings)
+    }
+}
+
+/// Whether two names differ in letter case at most.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && !b.is_ascii() && a.to_lowercase() == b.to_lowercase())
+}

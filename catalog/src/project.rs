@@ -1,0 +1,127 @@
+//! A whole project: opening it, and checking it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::Config;
+use crate::files::Files;
+use crate::metadata::{self, Metadata};
+use crate::model::same_name;
+use crate::service::ServiceReader;
+use crate::{Connection, Fault, Problem, Secret, Service, Severity, Variables, exposure};
+
+#[derive(Clone, Debug, Default)]
+pub struct ProjectOptions {
+    /// The folder that holds `project-config.json`.
+    pub home: PathBuf,
+    /// Hop environment files. A later one wins.
+    pub environments: Vec<PathBuf>,
+    /// Hop's own `hop-config.json`, which locates parent projects.
+    pub hop_config: Option<PathBuf>,
+    /// The variables beneath all of Hop's.
+    pub process_environment: Vec<(String, Secret)>,
+}
+
+impl ProjectOptions {
+    /// The project in `home`, over this process's environment.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        let process_environment = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, Secret::new(value.into_string().ok()?))))
+            .collect();
+        Self { home: home.into(), process_environment, ..Self::default() }
+    }
+}
+
+/// An immutable snapshot of a Hop project's files.
+#[derive(Debug)]
+pub struct Project {
+    home: PathBuf,
+    metadata: Metadata,
+    /// Sorted by name.
+    services: Vec<Service>,
+    warnings: Vec<Problem>,
+    paths: Vec<PathBuf>,
+}
+
+impl Project {
+    /// Fails only where nothing can be trusted: on the folder, its configuration or an environment file.
+    pub fn open(options: &ProjectOptions) -> Result<Self, Problem> {
+        let mut files = Files::default();
+        let Config { variables, metadata_folders, warnings } = Config::load(options, &mut files)?;
+        let metadata = Metadata::load(variables, &metadata_folders, &mut files)?;
+        let listed = metadata::list(&metadata_folders, "source-model-service", &mut files)?;
+        let mut reader = ServiceReader::new(&metadata, &mut files);
+        let services = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
+        Ok(Self { home: options.home.clone(), metadata, services, warnings, paths: files.into_paths() })
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn variables(&self) -> &Variables {
+        &self.metadata.variables
+    }
+
+    /// The enabled services, sorted by name.
+    pub fn services(&self) -> &[Service] {
+        &self.services
+    }
+
+    pub fn service(&self, name: &str) -> Option<&Service> {
+        let found = self.services.binary_search_by(|service| service.name.as_str().cmp(name));
+        found.ok().map(|index| &self.services[index])
+    }
+
+    /// The service of exactly this name, or else the only one that has it in another letter case.
+    pub fn service_in_any_case(&self, name: &str) -> Option<&Service> {
+        self.service(name).or_else(|| {
+            let mut matches = self.services.iter().filter(|service| same_name(&service.name, name));
+            matches.next().filter(|_| matches.next().is_none())
+        })
+    }
+
+    pub fn connection(&self, name: &str) -> Option<Result<&Arc<Connection>, &Problem>> {
+        self.metadata.connections.get(name)
+    }
+
+    /// The file of a data type mapping profile that a card lists.
+    pub fn type_profile_file(&self, name: &str) -> Option<&Path> {
+        self.metadata.type_profiles.get(name).map(PathBuf::as_path)
+    }
+
+    /// Every file read and folder listed, or looked for in vain. The snapshot is current until one of them changes.
+    pub fn paths_read(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
+    /// All that the files alone show to be wrong or risky, the gravest first.
+    pub fn check(&self) -> Vec<Problem> {
+        let mut problems = self.warnings.clone();
+        if self.services.is_empty() {
+            let fault = Fault::warning("the project has no enabled source model service");
+            problems.push(fault.remedy("add one in Hop, and tick Enabled").in_file(&self.home));
+        }
+        for service in &self.services {
+            match &service.model {
+                Ok(model) => problems.extend(model.problems().cloned()),
+                Err(problem) => problems.push(problem.clone()),
+            }
+        }
+        // Projects hold connections of many types that no model uses.
+        let used = self.metadata.connections.iter().filter(|&(_, is_used)| is_used);
+        problems.extend(used.filter_map(|(connection, _)| connection.err().cloned()));
+        for (pattern, is_used) in self.metadata.patterns.iter() {
+            match (pattern, is_used) {
+                (Ok(pattern), true) => problems.extend(pattern.remarks().into_iter().map(|f| f.in_file(&pattern.file))),
+                (Ok(_), false) => {}
+                (Err(problem), true) => problems.push(problem.clone()),
+                (Err(problem), false) => problems.push(Problem { severity: Severity::Warning, ..problem.clone() }),
+            }
+        }
+        problems.extend(exposure::bypassed_masks(&self.services));
+        problems.sort();
+        problems.dedup();
+        problems
+    }
+}
