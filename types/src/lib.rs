@@ -1,1 +1,36 @@
-//! PostgreSQL's types: values, codecs and Arrow forms.
+//! PostgreSQL 15's types, in a UTF-8 database with collation `C`.
+//!
+//! A datum has four forms, and a [`Type`] converts between them:
+//!
+//! 1. A [`Value`], which row-at-a-time code computes with.
+//! 2. Text and binary, as clients and sources exchange them ([`Type::parse`], [`Type::print`], [`Type::decode`],
+//!    [`Type::encode`]). Text depends on the settings in a [`Context`].
+//! 3. An element of an Arrow array, written by a [`Builder`] and read by a [`Reader`].
+//! 4. A key ([`Type::keys`]), which an engine that knows nothing of these types can sort, group and join on.
+
+#[macro_use]
+mod error;
+
+mod array;
+mod codec;
+mod column;
+mod context;
+pub mod datetime;
+pub mod json;
+mod numeric;
+mod order;
+mod sqlstate;
+mod ty;
+mod value;
+
+pub use array::{Array, Dimension};
+pub use codec::{bytea, float, is_space, utf8};
+pub use column::{Builder, Reader, Vector};
+pub use context::{ByteaOutput, Context, DateFormat, DateOrder, DateStyle, IntervalStyle, Session};
+pub use datetime::{Interval, TimeTz, TimeZone};
+pub use error::{Error, ErrorFields, Result};
+pub use json::Jsonb;
+pub use numeric::{Numeric, Rounding};
+pub use sqlstate::SqlState;
+pub use ty::{Category, EnumType, Field, Pseudo, RegKind, Type, character_length, numeric_precision_scale};
+pub use value::{MAX_VALUE_BYTES, Value, check_size};

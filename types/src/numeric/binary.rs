@@ -1,0 +1,156 @@
+//! Numerics as bytes: on the wire, in Arrow arrays and as sort keys.
+
+use arrow::array::BinaryViewArray;
+use num_bigint::BigInt;
+
+use super::{Integer, MAX_SCALE, Numeric, Repr, Rounding};
+use crate::codec::Input;
+use crate::{Error, Result};
+
+const POSITIVE: u16 = 0;
+const NEGATIVE: u16 = 0x4000;
+const NAN: u16 = 0xC000;
+const INFINITY: u16 = 0xD000;
+const NEGATIVE_INFINITY: u16 = 0xF000;
+
+/// A stored numeric is a two-byte scale and a little-endian mantissa. This is the length of one whose mantissa
+/// fits 64 bits; larger ones are longer, and the special values are only their wire code.
+const COMPACT: usize = 10;
+
+impl Numeric {
+    fn sign_code(&self) -> u16 {
+        match &self.0 {
+            Repr::NegativeInfinity => NEGATIVE_INFINITY,
+            Repr::Finite(mantissa, _) if mantissa.signum() < 0 => NEGATIVE,
+            Repr::Finite(..) => POSITIVE,
+            Repr::Infinity => INFINITY,
+            Repr::NaN => NAN,
+        }
+    }
+
+    fn special(code: u16) -> Result<Numeric> {
+        match code {
+            NAN => Ok(Numeric::NAN),
+            INFINITY => Ok(Numeric::INFINITY),
+            NEGATIVE_INFINITY => Ok(Numeric::NEG_INFINITY),
+            _ => bail!(INVALID_BINARY_REPRESENTATION, "invalid sign in external \"numeric\" value"),
+        }
+    }
+
+    /// Lends the digits from the first to the last that is not zero, and the power of ten of the first.
+    fn with_significant_digits(&self, read: impl FnOnce(&[u8], i32)) {
+        match self.parts().filter(|_| !self.is_zero()) {
+            Some((mantissa, scale)) => mantissa
+                .with_digits(|digits| read(digits.trim_end_matches('0').as_bytes(), digits.len() as i32 - 1 - scale)),
+            None => read(&[], 0),
+        }
+    }
+
+    /// Writes the wire format, whose digits are in base 10,000.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        self.with_significant_digits(|digits, exponent| {
+            let padding = (3 - exponent.rem_euclid(4)) as usize;
+            let groups = if digits.is_empty() { 0 } else { (padding + digits.len()).div_ceil(4) };
+            // PostgreSQL sends part of an infinity's header where the scale belongs.
+            let scale = if self.is_infinite() { 32 } else { self.scale() as u16 };
+            for word in [groups as u16, exponent.div_euclid(4) as u16, self.sign_code(), scale] {
+                out.extend_from_slice(&word.to_be_bytes());
+            }
+            let digit = |place: usize| digits.get(place.wrapping_sub(padding)).map_or(0, |byte| u16::from(byte - b'0'));
+            for group in 0..groups {
+                out.extend_from_slice(
+                    &(4 * group..4 * group + 4).fold(0, |sum, at| sum * 10 + digit(at)).to_be_bytes(),
+                );
+            }
+        });
+    }
+
+    pub(crate) fn decode(input: &mut Input) -> Result<Numeric> {
+        let (count, weight, sign, scale) = (input.u16()?, input.u16()? as i16, input.u16()?, i32::from(input.u16()?));
+        let groups = input.take(2 * usize::from(count))?.chunks_exact(2).map(|it| u16::from_be_bytes([it[0], it[1]]));
+        if sign != POSITIVE && sign != NEGATIVE {
+            return Numeric::special(sign);
+        }
+        if scale > MAX_SCALE || groups.clone().any(|group| group > 9999) {
+            bail!(INVALID_BINARY_REPRESENTATION, "invalid external \"numeric\" value");
+        }
+        let mantissa = if count <= 9 {
+            let magnitude = groups.fold(0, |sum, group| sum * 10_000 + i128::from(group));
+            Integer::small(if sign == NEGATIVE { -magnitude } else { magnitude })
+        } else {
+            let digits = groups.flat_map(|group| [1000, 100, 10, 1].map(|place| (group / place % 10) as u8));
+            Integer::from_digits(digits, sign == NEGATIVE)
+        };
+        let written_scale = 4 * (i32::from(count) - 1 - i32::from(weight));
+        Ok(Numeric::scaled(mantissa.rescaled(written_scale, scale, Rounding::TowardZero), scale))
+    }
+
+    /// The Arrow view that holds this number inline, if its mantissa fits 64 bits.
+    #[inline]
+    pub fn to_view(&self) -> Option<u128> {
+        let (mantissa, scale) = self.as_small()?;
+        Some(COMPACT as u128 | u128::from(scale) << 32 | u128::from(i64::try_from(mantissa).ok()? as u64) << 48)
+    }
+
+    /// The mantissa and scale that a view holds inline, if it does.
+    #[inline]
+    pub fn unpack_view(view: u128) -> Option<(i64, u16)> {
+        (view as u32 == COMPACT as u32).then_some(((view >> 48) as i64, (view >> 32) as u16))
+    }
+
+    /// Reads a row that is not NULL.
+    #[inline]
+    pub fn read(array: &BinaryViewArray, row: usize) -> Result<Numeric> {
+        match Numeric::unpack_view(array.views()[row]) {
+            Some((mantissa, scale)) => Ok(Numeric::new(mantissa.into(), scale)),
+            None => Numeric::load(array.value(row)),
+        }
+    }
+
+    /// Writes the bytes that stand for this number in an Arrow array.
+    #[inline]
+    pub fn store(&self, out: &mut Vec<u8>) {
+        if let Some(view) = self.to_view() {
+            return out.extend_from_slice(&view.to_le_bytes()[4..4 + COMPACT]);
+        }
+        let Some((mantissa, scale)) = self.parts() else { return out.extend(self.sign_code().to_le_bytes()) };
+        out.extend((scale as u16).to_le_bytes());
+        match mantissa.as_small() {
+            Some(small) => out.extend(small.to_le_bytes()),
+            None => out.extend(mantissa.big().to_signed_bytes_le()),
+        }
+    }
+
+    pub fn load(bytes: &[u8]) -> Result<Numeric> {
+        let (head, rest) = bytes.split_first_chunk().ok_or_else(|| Error::internal("truncated numeric"))?;
+        let scale = u16::from_le_bytes(*head);
+        Ok(if rest.is_empty() {
+            Numeric::special(scale)?
+        } else if let Ok(narrow) = rest.try_into() {
+            Numeric::new(i64::from_le_bytes(narrow).into(), scale)
+        } else if let Ok(wide) = rest.try_into() {
+            Numeric::new(i128::from_le_bytes(wide), scale)
+        } else {
+            Numeric::scaled(BigInt::from_signed_bytes_le(rest).into(), scale.into())
+        })
+    }
+
+    /// Writes bytes that sort as the number does. No key is a prefix of another.
+    pub(crate) fn write_key(&self, out: &mut Vec<u8>) {
+        out.push(match &self.0 {
+            Repr::NegativeInfinity => 0,
+            Repr::Finite(mantissa, _) => (2 + mantissa.signum()) as u8,
+            Repr::Infinity => 4,
+            Repr::NaN => 5,
+        });
+        let start = out.len();
+        self.with_significant_digits(|digits, exponent| {
+            out.extend_from_slice(&(exponent + (1 << 23)).to_be_bytes()[1..]);
+            out.extend(digits.chunks(2).map(|pair| 1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |it| it - b'0')));
+            out.push(0);
+        });
+        if self.signum() < 0 {
+            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Types, and what `pg_type` says of them.
+
+mod table;
+mod typmod;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+
+use table::{BUILTINS, Builtin};
+pub(crate) use typmod::interval_mask;
+pub use typmod::{character_length, numeric_precision_scale};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Unknown,
+    Bool,
+    Int2,
+    Int4,
+    Int8,
+    Float4,
+    Float8,
+    Numeric,
+    Text,
+    Varchar,
+    Bpchar,
+    Name,
+    /// The one-byte `"char"`.
+    Char,
+    Oid,
+    Xid,
+    Reg(RegKind),
+    Bytea,
+    Date,
+    Time,
+    TimeTz,
+    Timestamp,
+    TimestampTz,
+    Interval,
+    Uuid,
+    Json,
+    Jsonb,
+    Void,
+    Int2Vector,
+    OidVector,
+    AclItem,
+    NodeTree,
+    Array(Arc<Type>),
+    /// With no fields, any record.
+    Record(Arc<[Field]>),
+    Enum(Arc<EnumType>),
+    Pseudo(Pseudo),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RegKind {
+    Class,
+    Type,
+    Proc,
+    Procedure,
+    Oper,
+    Namespace,
+    Role,
+}
+
+/// Types that appear only in signatures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pseudo {
+    Any,
+    AnyElement,
+    AnyArray,
+    AnyNonArray,
+    AnyEnum,
+    AnyCompatible,
+    AnyCompatibleArray,
+    AnyCompatibleNonArray,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EnumType {
+    pub oid: u32,
+    pub array_oid: u32,
+    pub schema: String,
+    pub name: String,
+    pub labels: Vec<String>,
+}
+
+impl EnumType {
+    pub fn position(&self, label: &str) -> Option<usize> {
+        self.labels.iter().position(|known| known == label)
+    }
+}
+
+/// `pg_type.typcategory`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Category {
+    Array = b'A',
+    Boolean = b'B',
+    DateTime = b'D',
+    Enum = b'E',
+    Numeric = b'N',
+    Pseudo = b'P',
+    String = b'S',
+    Timespan = b'T',
+    User = b'U',
+    Unknown = b'X',
+    Internal = b'Z',
+}
+
+impl Category {
+    pub fn code(self) -> char {
+        char::from(self as u8)
+    }
+}
+
+impl Type {
+    /// The type of any record.
+    pub fn record() -> Type {
+        Type::Record(Arc::from([]))
+    }
+
+    /// The row of the table, which arrays and enums lack.
+    fn builtin(&self) -> Option<&'static Builtin> {
+        match self {
+            Type::Array(_) | Type::Enum(_) => None,
+            Type::Record(_) => BUILTINS.last(),
+            _ => BUILTINS.iter().find(|row| row.ty == *self),
+        }
+    }
+
+    /// Every built-in type, each followed by its array type if it has one.
+    pub fn builtins() -> impl Iterator<Item = Type> {
+        BUILTINS
+            .iter()
+            .flat_map(|row| [Some(row.ty.clone()), (row.array_oid != 0).then(|| row.ty.array_of())])
+            .flatten()
+    }
+
+    pub fn from_oid(oid: u32) -> Option<Type> {
+        let row = BUILTINS.iter().find(|row| oid != 0 && (row.oid == oid || row.array_oid == oid))?;
+        Some(if row.oid == oid { row.ty.clone() } else { row.ty.array_of() })
+    }
+
+    /// Finds a type by `pg_type.typname`, such as `int4` or `_text`.
+    pub fn from_name(typname: &str) -> Option<Type> {
+        let find = |name| BUILTINS.iter().find(|row| row.typname == name);
+        match typname.strip_prefix('_') {
+            Some(element) => find(element).filter(|row| row.array_oid != 0).map(|row| row.ty.array_of()),
+            None => find(typname).map(|row| row.ty.clone()),
+        }
+    }
+
+    pub fn oid(&self) -> u32 {
+        match self {
+            Type::Array(element) => element.array_oid(),
+            Type::Enum(it) => it.oid,
+            _ => self.builtin().map_or(0, |row| row.oid),
+        }
+    }
+
+    /// `pg_type.typarray`: 0 where there is no array of this type.
+    pub fn array_oid(&self) -> u32 {
+        match self {
+            Type::Enum(it) => it.array_oid,
+            _ => self.builtin().map_or(0, |row| row.array_oid),
+        }
+    }
+
+    pub fn typname(&self) -> Cow<'_, str> {
+        match self {
+            Type::Array(element) => format!("_{}", element.typname()).into(),
+            Type::Enum(it) => it.name.as_str().into(),
+            _ => self.builtin().map_or("", |row| row.typname).into(),
+        }
+    }
+
+    /// `pg_type.typlen`.
+    pub fn length(&self) -> i16 {
+        match self {
+            Type::Enum(_) => 4,
+            _ => self.builtin().map_or(-1, |row| row.length),
+        }
+    }
+
+    pub fn category(&self) -> Category {
+        match self {
+            Type::Enum(_) => Category::Enum,
+            Type::Array(element) if matches!(**element, Type::Record(_)) => Category::Pseudo,
+            _ => self.builtin().map_or(Category::Array, |row| row.category),
+        }
+    }
+
+    pub fn is_preferred(&self) -> bool {
+        self.builtin().is_some_and(|row| row.preferred)
+    }
+
+    pub fn element(&self) -> Option<Type> {
+        self.element_ref().cloned()
+    }
+
+    pub fn element_ref(&self) -> Option<&Type> {
+        match self {
+            Type::Array(element) => Some(element),
+            Type::Int2Vector => Some(&Type::Int2),
+            Type::OidVector => Some(&Type::Oid),
+            _ => None,
+        }
+    }
+
+    pub fn array_of(&self) -> Type {
+        match self {
+            Type::Array(_) => self.clone(),
+            _ => Type::Array(Arc::new(self.clone())),
+        }
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Type::Int2 | Type::Int4 | Type::Int8)
+    }
+
+    pub fn is_collatable(&self) -> bool {
+        match self {
+            Type::Array(element) => element.is_collatable(),
+            _ => matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Name | Type::NodeTree),
+        }
+    }
+
+    /// Whether values can be sorted and grouped.
+    pub fn is_ordered(&self) -> bool {
+        match self {
+            Type::Json | Type::Void => false,
+            Type::Array(element) => element.is_ordered(),
+            Type::Record(fields) => fields.iter().all(|field| field.ty.is_ordered()),
+            _ => true,
+        }
+    }
+
+    pub fn arrow(&self) -> DataType {
+        use Type::*;
+        match self {
+            Bool => DataType::Boolean,
+            Int2 => DataType::Int16,
+            Int4 | Date => DataType::Int32,
+            Int8 | Oid | Xid | Reg(_) | Time | Timestamp | TimestampTz => DataType::Int64,
+            Float4 => DataType::Float32,
+            Float8 => DataType::Float64,
+            Unknown | Text | Varchar | Bpchar | Name | Char | Json | Void | AclItem | NodeTree | Enum(_) => {
+                DataType::Utf8View
+            }
+            Numeric | Bytea | TimeTz | Interval | Uuid | Jsonb | Int2Vector | OidVector | Array(_) | Record(_)
+            | Pseudo(_) => DataType::BinaryView,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Array(element) => write!(f, "{element}[]"),
+            Type::Enum(it) => f.write_str(&it.name),
+            _ => f.write_str(self.builtin().map_or("", |row| row.sql_name)),
+        }
+    }
+}
