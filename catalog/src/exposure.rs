@@ -44,7 +44,6 @@ pub(crate) fn bypassed_masks(services: &[Service]) -> Vec<Problem> {
     let mut readable: HashMap<Origin, Vec<(Part, &Service, &Card)>> = HashMap::new();
     for (service, model) in models() {
         for card in model.cards().iter().filter(|card| model.client_names().reaches(card)) {
-            // A Free SQL card declares no columns, so a mask over one is compared by card below.
             for (origin, part) in card.columns.iter().filter_map(|column| trace(model, card, &column.name)) {
                 readable.entry(origin).or_default().push((part, service, card));
             }
@@ -56,6 +55,7 @@ pub(crate) fn bypassed_masks(services: &[Service]) -> Vec<Problem> {
         let Some((origin, part)) = trace(model, parent, &column.name) else { continue };
         let readers = readable.get(&origin).into_iter().flatten().filter(|(other, ..)| part.overlaps(other));
         let mut names: BTreeSet<_> = readers.map(|(_, service, card)| (&service.name, &card.name)).collect();
+        // A Free SQL card declares no columns, so none of its own are among the readable ones.
         if let Origin::Card { card: start, .. } = origin
             && let start = model.card(start)
             && start.columns.is_empty()

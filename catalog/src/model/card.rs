@@ -101,7 +101,7 @@ impl Card {
         has_alias.then_some(&self.feed_name)
     }
 
-    /// Finds a declared column, whatever its letter case.
+    /// The declared column of exactly this name, or else the only one that has it in another letter case.
     pub fn column_index(&self, name: &str) -> Option<usize> {
         position(&self.columns, name)
     }

@@ -97,7 +97,10 @@ pub(super) fn key_position(element: &Element) -> Result<Option<u32>, Fault> {
     Ok(position.and_then(|position| u32::try_from(position).ok()).filter(|&position| position > 0))
 }
 
-/// The columns of a sound card differ in more than case, so at most one matches.
+/// The exact match, or else the only column that matches in another letter case.
 pub(super) fn position(columns: &[Column], name: &str) -> Option<usize> {
-    columns.iter().position(|column| same_name(&column.name, name))
+    columns.iter().position(|column| column.name == name).or_else(|| {
+        let mut matches = (0..columns.len()).filter(|&index| same_name(&columns[index].name, name));
+        matches.next().filter(|_| matches.next().is_none())
+    })
 }

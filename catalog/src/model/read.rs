@@ -140,7 +140,7 @@ impl<'a> Draft<'a> {
             CardKind::Masking => (masking::read(&mut self), "publishedCatalogName"),
             CardKind::Pipeline => (table::read_pipeline(&mut self), "catalogSourceName"),
         };
-        self.check_columns();
+        self.check_columns(kind);
         let type_mappings = TypeMappings::read(element);
         for profile in type_mappings.profiles.iter().filter(|name| !self.metadata.type_profiles.contains_key(*name)) {
             let fault = Fault::warning(format!("data type mapping {profile:?} is not found"));
@@ -183,15 +183,22 @@ impl<'a> Draft<'a> {
         true
     }
 
-    fn check_columns(&mut self) {
+    fn check_columns(&mut self, kind: CardKind) {
         let mut names = HashSet::with_capacity(self.columns.len());
+        let mut folded_names = HashSet::with_capacity(self.columns.len());
         let mut key_positions = HashSet::new();
         for Column { name, key_position, line, .. } in &self.columns {
             if name.trim().is_empty() {
                 self.failures.push(Fault::error("a column has no name").at(*line));
-            } else if !names.insert(name.to_lowercase()) {
-                // Parents are read ignoring case, so a second spelling would pass a masked column through.
+                continue;
+            }
+            let differs_only_in_case = !folded_names.insert(name.to_lowercase());
+            // A mask reads its parent ignoring case, so a second spelling could pass a masked column through.
+            if !names.insert(name) || (differs_only_in_case && kind == CardKind::Masking) {
                 self.failures.push(Fault::error(format!("column {name:?} is declared twice")).at(*line));
+            } else if differs_only_in_case {
+                let fault = Fault::warning(format!("column {name:?} differs from another only in letter case"));
+                self.remarks.push(fault.at(*line).remedy("quote both names in SQL; Hop cannot tell them apart"));
             }
             if let Some(position) = key_position.filter(|&position| !key_positions.insert(position)) {
                 self.remarks.push(Fault::error(format!("key position {position} is used twice")).at(*line));

@@ -131,3 +131,12 @@ fn check_reports_flaws_in_cards_that_are_still_served() {
         assert_mentions(fixture.report(), finding);
     }
 }
+
+#[test]
+fn a_table_may_have_columns_that_differ_only_in_case() {
+    let columns = list("columns", "column", &["name=Code hopType=2", "name=CODE hopType=2", "name=Area hopType=2"]);
+    let model = Fixture::new().model(&[table("t", &columns)]);
+    let card = &model.cards()[0];
+    assert!(card.definition.is_ok());
+    assert_eq!(["CODE", "code", "area"].map(|name| card.column_index(name)), [Some(1), None, Some(2)]);
+}
