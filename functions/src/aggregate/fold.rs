@@ -1,0 +1,143 @@
+//! Builds an accumulator from a state, a step that takes a row, and a function that gives the result.
+
+use std::marker::PhantomData;
+
+use arrow::array::ArrayRef;
+use scrim_types::{Context, Result, Value, Vector};
+
+use super::{Accumulator, Aggregate};
+use crate::Call;
+use crate::kernel::{Args, Lane, Lanes, Output, RowBuffer, wrong_type};
+
+/// A group's state. The default is that of a group with no rows.
+pub(crate) trait State: Default + Send + 'static {}
+
+impl<S: Default + Send + 'static> State for S {}
+
+impl Aggregate {
+    /// Takes rows as values. A strict entry never sees a row that has a NULL.
+    pub(crate) fn by_row<S: State, R: Output + 'static>(
+        step: fn(&mut S, Args) -> Result<()>,
+        finish: fn(&S, Args) -> R,
+    ) -> Aggregate {
+        Aggregate::new(move |call| ByRow { call: call.clone(), states: Vec::new(), step, finish, retained: None })
+    }
+
+    /// Like [`Aggregate::by_row`], for a state that grows with its input.
+    pub(crate) fn collecting<S: State, R: Output + 'static>(
+        step: fn(&mut S, Args) -> Result<()>,
+        finish: fn(&S, Args) -> R,
+    ) -> Aggregate {
+        Aggregate::new(move |call| ByRow { call: call.clone(), states: Vec::new(), step, finish, retained: Some(0) })
+    }
+
+    /// Takes one argument straight from its array, skipping NULLs.
+    pub(super) fn by_lane<L, S, R, Step>(step: Step, finish: fn(&S) -> R) -> Aggregate
+    where
+        L: for<'a> Lane<Of<'a> = L> + Send + 'static,
+        S: State,
+        R: Output + 'static,
+        Step: Fn(&mut S, L) -> Result<()> + Copy + Send + Sync + 'static,
+    {
+        Aggregate::new(move |call| ByLane { call: call.clone(), states: Vec::new(), step, finish, lane: PhantomData })
+    }
+}
+
+fn grow<S: State>(states: &mut Vec<S>, count: usize) {
+    states.resize_with(count.max(states.len()), S::default);
+}
+
+struct ByRow<S, R> {
+    call: Call,
+    states: Vec<S>,
+    step: fn(&mut S, Args) -> Result<()>,
+    finish: fn(&S, Args) -> R,
+    /// The size of all input so far, if the states keep it.
+    retained: Option<usize>,
+}
+
+impl<S: State, R: Output> Accumulator for ByRow<S, R> {
+    fn update(&mut self, context: &Context, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        grow(&mut self.states, group_count);
+        let mut rows = RowBuffer::new(&self.call.args, &args.iter().cloned().map(Vector::from).collect::<Vec<_>>())?;
+        for (row, &group) in groups.iter().enumerate() {
+            let values = rows.load(row)?;
+            if !self.call.skips(values) {
+                (self.step)(&mut self.states[group], Args::new(&self.call, context, values))?;
+                if let Some(retained) = &mut self.retained {
+                    *retained += values.iter().map(Value::size).sum::<usize>();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&self, context: &Context, group: usize) -> Result<Value> {
+        let args = Args::new(&self.call, context, &[]);
+        (self.finish)(self.states.get(group).unwrap_or(&S::default()), args).into_value(&self.call.returns)
+    }
+
+    fn size(&self) -> usize {
+        self.states.capacity() * size_of::<S>() + self.retained.unwrap_or(0)
+    }
+}
+
+struct ByLane<L, S, R, Step> {
+    call: Call,
+    states: Vec<S>,
+    step: Step,
+    finish: fn(&S) -> R,
+    lane: PhantomData<L>,
+}
+
+impl<L, S, R, Step> Accumulator for ByLane<L, S, R, Step>
+where
+    L: for<'a> Lane<Of<'a> = L> + Send,
+    S: State,
+    R: Output,
+    Step: Fn(&mut S, L) -> Result<()> + Send,
+{
+    fn update(&mut self, context: &Context, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        grow(&mut self.states, group_count);
+        let vectors = [Vector::from(args.first().ok_or_else(wrong_type)?.clone())];
+        let column =
+            L::column(&mut Lanes { returns: &self.call.returns, context, vectors: &vectors }).ok_or_else(wrong_type)?;
+        let mut take = |row: usize| (self.step)(&mut self.states[groups[row]], L::get(&column, row)?);
+        match args[0].nulls() {
+            Some(nulls) => nulls.valid_indices().try_for_each(&mut take),
+            None => (0..groups.len()).try_for_each(&mut take),
+        }
+    }
+
+    fn value(&self, _: &Context, group: usize) -> Result<Value> {
+        (self.finish)(self.states.get(group).unwrap_or(&S::default())).into_value(&self.call.returns)
+    }
+
+    fn size(&self) -> usize {
+        self.states.capacity() * size_of::<S>()
+    }
+}
+
+/// Counts rows, or with an argument the rows where it is not NULL. It never reads a value.
+#[derive(Default)]
+pub(super) struct Count(Vec<i64>);
+
+impl Accumulator for Count {
+    fn update(&mut self, _: &Context, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        grow(&mut self.0, group_count);
+        match (args.first().and_then(|array| array.logical_nulls()), self.0.as_mut_slice()) {
+            (nulls, [only]) => *only += (groups.len() - nulls.map_or(0, |nulls| nulls.null_count())) as i64,
+            (Some(nulls), counts) => nulls.valid_indices().for_each(|row| counts[groups[row]] += 1),
+            (None, counts) => groups.iter().for_each(|&group| counts[group] += 1),
+        }
+        Ok(())
+    }
+
+    fn value(&self, _: &Context, group: usize) -> Result<Value> {
+        Ok(self.0.get(group).copied().unwrap_or(0).into())
+    }
+
+    fn size(&self) -> usize {
+        self.0.capacity() * size_of::<i64>()
+    }
+}

@@ -1,0 +1,101 @@
+//! A function with concrete types, ready to run.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use scrim_types::{Builder, Context, Error, Result, Type, Value, Vector};
+
+use crate::kernel::{Args, RowBuffer, budget};
+use crate::{Accumulator, Body, Function, compare};
+
+/// What a set-returning function gives.
+pub type Rows = Box<dyn Iterator<Item = Result<Value>> + Send>;
+
+pub(crate) fn rows<T: Into<Value>>(values: impl IntoIterator<Item = T, IntoIter: Send + 'static>) -> Result<Rows> {
+    Ok(Box::new(values.into_iter().map(|value| Ok(value.into()))))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub function: &'static Function,
+    /// The type to which each argument must be cast.
+    pub args: Vec<Type>,
+    pub returns: Type,
+    /// The last argument is an explicit `VARIADIC` array.
+    pub spread: bool,
+}
+
+impl Call {
+    fn is_not(&self, what: &str) -> Error {
+        Error::internal(format!("{:?} is not {what}", self.function))
+    }
+
+    pub(crate) fn skips(&self, args: &[Value]) -> bool {
+        self.function.strict && args.iter().any(Value::is_null)
+    }
+
+    /// Computes one row.
+    pub fn apply(&self, context: &Context, args: &[Value]) -> Result<Value> {
+        match (&self.function.body, args) {
+            (Body::Scalar(_) | Body::Compare(_) | Body::Session, _) if self.skips(args) => Ok(Value::Null),
+            (Body::Scalar(scalar), _) => scalar.row(Args::new(self, context, args)),
+            (Body::Compare(comparison), [left, right]) => {
+                Ok(comparison.holds(self.args[0].compare(left, right)).into())
+            }
+            (Body::Session, _) => match &context.session {
+                Some(session) => session.call(self.function.name, args),
+                None => Err(Error::unsupported(format_args!("{}() outside a session", self.function.name))),
+            },
+            _ => Err(self.is_not("a scalar function")),
+        }
+    }
+
+    /// Computes a batch, giving an array of `rows` elements.
+    pub fn invoke(&self, context: &Context, args: &[Vector], rows: usize) -> Result<ArrayRef> {
+        let fits = |(arg, ty): (&Vector, &Type)| {
+            *arg.array.data_type() == ty.arrow() && arg.array.len() == if arg.constant { 1 } else { rows }
+        };
+        if args.len() != self.args.len() || !args.iter().zip(&self.args).all(fits) {
+            return Err(self.is_not("given the arrays that it was resolved for"));
+        }
+        match (&self.function.body, args) {
+            (Body::Scalar(scalar), _) if let Some(result) = scalar.batch(self, context, args, rows) => result,
+            (Body::Compare(comparison), [left, right]) => {
+                let array = Arc::new(compare(*comparison, &self.args[0], left, right)?);
+                Vector { array, constant: left.constant && right.constant }.expand(rows)
+            }
+            _ => {
+                let mut input = RowBuffer::new(&self.args, args)?;
+                let (mut output, mut charge) = (Builder::new(&self.returns, rows), budget());
+                for row in 0..rows {
+                    let value = self.apply(context, input.load(row)?)?;
+                    charge(&value)?;
+                    output.push(&value)?;
+                }
+                Ok(output.finish())
+            }
+        }
+    }
+
+    /// Runs a set-returning function.
+    pub fn rows(&self, context: &Context, args: &[Value]) -> Result<Rows> {
+        match &self.function.body {
+            Body::Set(_) if self.skips(args) => rows::<Value>([]),
+            Body::Set(set) => set.rows(Args::new(self, context, args)),
+            _ => Err(self.is_not("a set-returning function")),
+        }
+    }
+
+    pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
+        match &self.function.body {
+            Body::Aggregate(aggregate) => Ok(aggregate.start(self)),
+            _ => Err(self.is_not("an aggregate")),
+        }
+    }
+
+    /// An aggregate over this one's partial results that gives its final result.
+    pub fn combiner(&self) -> Option<Call> {
+        let Body::Aggregate(aggregate) = &self.function.body else { return None };
+        crate::function(aggregate.combiner(self.function)?, std::slice::from_ref(&self.returns)).ok()
+    }
+}

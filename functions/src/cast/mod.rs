@@ -1,0 +1,157 @@
+//! Conversions between types.
+
+pub(crate) mod datetime;
+mod number;
+mod rules;
+
+pub(crate) use number::numeric_to_float;
+pub use rules::{Coercion, can_cast, common_type};
+use scrim_types::{Builder, Category, Context, Error, Jsonb, Numeric, Reader, Result, Type, Value, Vector};
+
+use crate::kernel::{Kernel, Lanes, budget};
+
+/// A cast that [`can_cast`] allows. A string that is too long for `typmod` is cut, as in an explicit cast.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Cast {
+    pub from: Type,
+    pub to: Type,
+    pub typmod: i32,
+}
+
+impl Cast {
+    pub fn apply(&self, context: &Context, value: Value) -> Result<Value> {
+        let converted = match (&self.from, &self.to, value) {
+            // `INTERVAL '3' MONTH` cannot be read without its modifier.
+            (Type::Unknown, Type::Interval, Value::Text(text)) => self.to.parse(&text, self.typmod, context)?,
+            (from, to, value) => convert(from, to, value, context)?,
+        };
+        self.to.fit(converted, self.typmod, true)
+    }
+
+    pub fn invoke(&self, context: &Context, input: &Vector) -> Result<Vector> {
+        use Type::*;
+        let rows = input.array.len();
+        let lanes = Lanes { returns: &self.to, context, vectors: std::slice::from_ref(input) };
+        let array = match (&self.from, &self.to) {
+            _ if self.is_relabeling() => Ok(input.array.clone()),
+            _ if self.typmod >= 0 => self.invoke_by_row(context, input),
+            (Int2 | Int4 | Int8, Int2 | Int4 | Int8) => (|value: i64| value).run_batch(lanes, rows),
+            (Int2 | Int4 | Int8, Float8) => (|value: i64| value as f64).run_batch(lanes, rows),
+            (Int2 | Int4 | Int8, Numeric) => (|value: i64| self::Numeric::from(value)).run_batch(lanes, rows),
+            (Float4 | Float8, Float4 | Float8) => (|value: f64| value).run_batch(lanes, rows),
+            (Numeric, Float8) => (|value: self::Numeric| numeric_to_float(&value)).run_batch(lanes, rows),
+            (Date, Timestamp) => datetime::date_to_timestamp.run_batch(lanes, rows),
+            (Date, TimestampTz) => datetime::date_to_instant.run_batch(lanes, rows),
+            (Timestamp, Date) => datetime::timestamp_to_date.run_batch(lanes, rows),
+            (TimestampTz, Date) => datetime::instant_to_date.run_batch(lanes, rows),
+            _ => self.invoke_by_row(context, input),
+        }?;
+        Ok(Vector { array, constant: input.constant })
+    }
+
+    fn invoke_by_row(&self, context: &Context, input: &Vector) -> Result<arrow::array::ArrayRef> {
+        let reader = Reader::new(&self.from, &input.array)?;
+        let (mut builder, mut charge) = (Builder::new(&self.to, input.array.len()), budget());
+        for row in 0..input.array.len() {
+            let value = self.apply(context, reader.value(row)?)?;
+            charge(&value)?;
+            builder.push(&value)?;
+        }
+        Ok(builder.finish())
+    }
+
+    /// Whether only the name of the type changes, and an Arrow array can be used as it is.
+    pub fn is_relabeling(&self) -> bool {
+        use Type::*;
+        self.typmod < 0
+            && (self.from == self.to
+                || matches!(
+                    (&self.from, &self.to),
+                    (Unknown | Text | Varchar | Name | Json | NodeTree | Enum(_), Text | Varchar | Bpchar)
+                        | (Oid | Reg(_), Oid | Reg(_) | Int8)
+                ))
+    }
+
+    /// Whether it can never fail.
+    pub fn is_leakproof(&self) -> bool {
+        use Type::*;
+        self.is_relabeling()
+            || match (&self.from, &self.to) {
+                (Unknown | Text | Varchar | Bpchar | Name | Char, Text | Varchar | Bpchar | Name | Char) => true,
+                (Bool | Int2 | Int4 | Int8 | Float4 | Float8 | Numeric | Uuid, Text | Varchar | Bpchar) => true,
+                (Date | Time | Timestamp | TimestampTz | Interval, Text | Varchar | Bpchar) => true,
+                (Int2 | Int4 | Int8, Numeric) | (Float4 | Float8, Numeric) => self.typmod < 0,
+                (Int2, Int4 | Int8 | Oid) | (Int4, Int8 | Oid | Bool) | (Int2 | Int4 | Int8, Float4 | Float8) => true,
+                (Bool, Int4) | (Float4, Float8) | (Timestamp, Date | Time) | (Time, Interval) => true,
+                _ => false,
+            }
+    }
+
+    /// Whether it reads the context.
+    pub fn is_stable(&self) -> bool {
+        !self.is_relabeling() && reads_context(&self.from, &self.to)
+    }
+}
+
+fn reads_context(from: &Type, to: &Type) -> bool {
+    use Type::*;
+    let is_text = |ty: &Type| *ty == Unknown || ty.category() == Category::String;
+    match (from, to) {
+        _ if from == to => false,
+        (Array(from), Array(to)) => reads_context(from, to),
+        (Record(ours), Record(theirs)) => ours.iter().zip(theirs.iter()).any(|(a, b)| reads_context(&a.ty, &b.ty)),
+        (Array(element), _) => reads_context(element, to),
+        (_, Array(element)) => reads_context(from, element),
+        (Record(_), _) | (_, Record(_)) | (TimestampTz, _) | (_, TimestampTz | TimeTz) => true,
+        (Date | Timestamp | Interval | Float4 | Float8 | Bytea | Reg(_), _) if is_text(to) => true,
+        (_, Date | Time | Timestamp | Interval | Reg(_)) => is_text(from),
+        _ => false,
+    }
+}
+
+pub(crate) fn convert(from: &Type, to: &Type, value: Value, context: &Context) -> Result<Value> {
+    use Type::{Bpchar, Char, Name, Text, Varchar};
+    let from_text = matches!(from, Type::Unknown | Text | Varchar | Bpchar | Name);
+    let to_text = matches!(to, Text | Varchar | Bpchar | Name);
+    Ok(match (value, to) {
+        (value, _) if value.is_null() || from == to => value,
+        (Value::Text(mut text), Text | Varchar | Name | Char) if *from == Bpchar => {
+            text.truncate(text.trim_end_matches(' ').len());
+            convert(&Text, to, text.into(), context)?
+        }
+        (text, Text | Varchar | Bpchar) if from_text => text,
+        (Value::Text(text), _) if from_text => to.parse(&text, -1, context)?,
+        (Value::Bool(value), Text | Varchar | Bpchar) => value.to_string().into(),
+        (Value::Bool(value), Type::Int4) => i64::from(value).into(),
+        (byte @ Value::Text(_), Type::Int4) => i64::from(byte.to_byte() as i8).into(),
+        (Value::Array(array), Type::Array(element)) => {
+            array.try_map(|value| convert(from.element_ref().unwrap_or(from), element, value, context))?.into()
+        }
+        (Value::Record(values), Type::Record(fields)) if let Type::Record(own) = from => {
+            let target = |index: usize| &fields.get(index).unwrap_or(&own[index]).ty;
+            let converted = values.into_iter().zip(own.iter()).enumerate();
+            Value::Record(
+                converted
+                    .map(|(at, (it, field))| convert(&field.ty, target(at), it, context))
+                    .collect::<Result<_>>()?,
+            )
+        }
+        (value, _) if to_text || matches!(to, Type::Json | Type::Jsonb) => {
+            convert(&Text, to, from.to_text(&value, context)?.into(), context)?
+        }
+        (Value::Jsonb(Jsonb::Bool(value)), Type::Bool) => value.into(),
+        (Value::Jsonb(Jsonb::Number(value)), _) if *to != Type::Bool => number::from_numeric(value, to)?,
+        (Value::Jsonb(other), _) => {
+            let kind = other.kind().name().replace("number", "numeric");
+            bail!(INVALID_PARAMETER_VALUE, "cannot cast jsonb {kind} to type {to}")
+        }
+        (Value::Int(value), _) => number::from_integer(value, from, to)?,
+        (Value::Float(value), _) => number::from_float(value, from, to)?,
+        (Value::Numeric(value), _) => number::from_numeric(value, to)?,
+        (value, _) => datetime::convert(value, from, to, context)?,
+    })
+}
+
+fn no_cast(from: &Type, to: &Type) -> Error {
+    error!(CANNOT_COERCE, "cannot cast type {from} to {to}")
+}
