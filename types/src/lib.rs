@@ -12,18 +12,21 @@
 mod error;
 
 mod array;
+mod batch;
 mod codec;
 mod column;
 mod context;
 pub mod datetime;
 pub mod json;
 mod numeric;
+mod oid;
 mod order;
 mod sqlstate;
 mod ty;
 mod value;
 
 pub use array::{Array, Dimension};
+pub use batch::Batch;
 pub use codec::{bytea, float, is_space, utf8};
 pub use column::{Builder, Reader, Vector};
 pub use context::{ByteaOutput, Context, DateFormat, DateOrder, DateStyle, IntervalStyle, Session};
@@ -31,6 +34,7 @@ pub use datetime::{Interval, TimeTz, TimeZone};
 pub use error::{Error, ErrorFields, Result};
 pub use json::Jsonb;
 pub use numeric::{Numeric, Rounding};
+pub use oid::stable_oid;
 pub use sqlstate::SqlState;
 pub use ty::{Category, EnumType, Field, Pseudo, RegKind, Type, character_length, numeric_precision_scale};
 pub use value::{MAX_VALUE_BYTES, Value, check_size};

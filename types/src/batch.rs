@@ -1,0 +1,65 @@
+//! Some rows, as one Arrow array for each column.
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array};
+use arrow::compute::{FilterBuilder, concat, take};
+
+use crate::{Result, Type};
+
+/// Unlike Arrow's `RecordBatch` it has no schema, since the plan knows the types and the Arrow forms do not tell them.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        Self { columns, rows }
+    }
+
+    pub fn concat(types: &[Type], batches: &[Batch]) -> Result<Self> {
+        let column = |(position, ty): (usize, &Type)| match batches {
+            [] => ty.array_from(&[]),
+            _ => Ok(concat(&batches.iter().map(|batch| batch.columns[position].as_ref()).collect::<Vec<_>>())?),
+        };
+        Ok(Self::new(
+            types.iter().enumerate().map(column).collect::<Result<_>>()?,
+            batches.iter().map(|batch| batch.rows).sum(),
+        ))
+    }
+
+    /// The bytes of memory that it keeps alive.
+    pub fn size(&self) -> usize {
+        self.columns.iter().map(|column| column.get_array_memory_size()).sum()
+    }
+
+    pub fn select(&self, positions: &[usize]) -> Self {
+        Self::new(positions.iter().map(|&position| self.columns[position].clone()).collect(), self.rows)
+    }
+
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        Self::new(self.columns.iter().map(|column| column.slice(start, rows)).collect(), rows)
+    }
+
+    pub fn chunks(self, rows: usize) -> impl Iterator<Item = Self> {
+        (0..self.rows).step_by(rows).map(move |start| self.slice(start, rows.min(self.rows - start)))
+    }
+
+    /// Keeps the rows where `passes` is true.
+    pub fn filter(&self, passes: &BooleanArray) -> Result<Self> {
+        let filter = FilterBuilder::new(passes).optimize().build();
+        Ok(Self::new(
+            self.columns.iter().map(|column| filter.filter(column)).collect::<Result<_, _>>()?,
+            filter.count(),
+        ))
+    }
+
+    /// The rows at these positions, with a row of nulls for each `None`.
+    pub fn take(&self, rows: &[Option<usize>]) -> Result<Self> {
+        let indices: UInt64Array = rows.iter().map(|row| row.map(|row| row as u64)).collect();
+        Ok(Self::new(
+            self.columns.iter().map(|column| take(column, &indices, None)).collect::<Result<_, _>>()?,
+            rows.len(),
+        ))
+    }
+}
