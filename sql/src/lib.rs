@@ -1,1 +1,20 @@
-//! PostgreSQL's language: the parser, the binder and the plans they give.
+//! PostgreSQL's language.
+//!
+//! 1. [`parse`] runs PostgreSQL's own grammar, and bounds the size and depth of what it returns.
+//! 2. [`bind`] resolves names against a [`Catalog`], and types, casts and overloads by PostgreSQL's rules.
+//! 3. The result is a [`plan::Rel`]: a few relational operators over typed expressions, to which every SQL
+//!    construct is reduced. Nothing here reads a row or waits for anything.
+
+mod bind;
+mod calcite;
+mod parse;
+pub mod plan;
+
+pub use bind::{
+    Bound, Catalog, Flavor, Options, OutputColumn, Query, Relation, RelationName, bind, bind_condition, bind_constant,
+    bind_type,
+};
+pub use calcite::translate as translate_calcite;
+pub use parse::{MAX_STATEMENT_BYTES, STACK_SIZE, Statement, parse, quote_name, tokens};
+pub use pg_query::NodeEnum;
+pub use pg_query::protobuf as ast;

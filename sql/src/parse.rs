@@ -1,0 +1,167 @@
+//! Text to syntax trees, through PostgreSQL's own parser.
+//!
+//! The C library is called directly because its Rust wrapper drops an error's position, and decodes the tree
+//! recursively before its depth can be checked.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ops::Range;
+
+use pg_query::NodeEnum;
+use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint};
+use scrim_types::{Error, Result, bail, error};
+
+pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
+
+/// An operator or a join takes two levels, a branch of a set operation one, and a subquery four.
+const MAX_TREE_DEPTH: usize = 1200;
+
+/// The stack that a thread needs to plan and run the deepest statement that we accept. Only the pages that a
+/// statement touches take memory.
+pub const STACK_SIZE: usize = 256 << 20;
+
+/// One statement of a text that may hold several. Positions in `node` count from the start of the whole text.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub node: NodeEnum,
+    pub range: Range<usize>,
+}
+
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    if text.len() > MAX_STATEMENT_BYTES {
+        bail!(STATEMENT_TOO_COMPLEX, "statement is longer than {} MB", MAX_STATEMENT_BYTES >> 20);
+    }
+    let encoded = encoded_tree(text)?;
+    if is_deeper_than(&encoded, MAX_TREE_DEPTH) {
+        return Err(too_deep());
+    }
+    let tree = pg_query::protobuf::ParseResult::decode(encoded.as_slice())
+        .map_err(|_| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\""))?;
+    let statements = tree.stmts.into_iter().filter_map(|raw| {
+        let start = usize::try_from(raw.stmt_location).unwrap_or(0);
+        let end = usize::try_from(raw.stmt_len).ok().filter(|&len| len > 0).map_or(text.len(), |len| start + len);
+        Some(Statement { node: raw.stmt?.node?, range: start..end })
+    });
+    Ok(statements.collect())
+}
+
+/// The tokens of a text, comments included, or none if it cannot be scanned.
+pub fn tokens(text: &str) -> Vec<pg_query::protobuf::ScanToken> {
+    pg_query::scan_tokens(text).unwrap_or_default()
+}
+
+/// A name as SQL must write it.
+pub fn quote_name(name: &str) -> String {
+    let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let is_free = || matches!(tokens(name)[..], [ref word] if word.keyword_kind <= pg_query::protobuf::KeywordKind::UnreservedKeyword as i32);
+    if is_plain && is_free() { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+fn too_deep() -> Error {
+    error!(STATEMENT_TOO_COMPLEX, "statement is nested too deeply")
+        .with_hint("Use fewer nested operators, subqueries or set operations.")
+}
+
+/// Walks the protobuf without recursion and without its schema, so a string that happens to read as a message
+/// counts too. That can only overstate the depth.
+fn is_deeper_than(encoded: &[u8], limit: usize) -> bool {
+    let (mut ends, mut at) = (vec![encoded.len()], 0);
+    while let Some(&end) = ends.last() {
+        let mut rest = &encoded[at..end];
+        let field = decode_key(&mut rest).and_then(|(_, kind)| Ok((kind, decode_varint(&mut rest)?)));
+        at = end - rest.len();
+        match field {
+            Ok((WireType::Varint, _)) => {}
+            Ok((WireType::LengthDelimited, length)) if length <= rest.len() as u64 => ends.push(at + length as usize),
+            _ => {
+                at = end;
+                ends.pop();
+            }
+        }
+        if ends.len() > limit {
+            return true;
+        }
+    }
+    false
+}
+
+#[repr(C)]
+struct RawError {
+    message: *const c_char,
+    function: *const c_char,
+    file: *const c_char,
+    line: c_int,
+    character: c_int,
+    context: *const c_char,
+}
+
+#[repr(C)]
+struct RawResult {
+    length: usize,
+    data: *const u8,
+    stderr: *const c_char,
+    error: *const RawError,
+}
+
+#[allow(unsafe_code)]
+fn encoded_tree(text: &str) -> Result<Vec<u8>> {
+    unsafe extern "C" {
+        fn pg_query_parse_protobuf(input: *const c_char) -> RawResult;
+        fn pg_query_free_protobuf_parse_result(result: RawResult);
+    }
+    let input = CString::new(text)
+        .map_err(|_| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x00"))?;
+    // SAFETY: the structs mirror pg_query.h. What the result points to is copied before it is freed, once.
+    unsafe {
+        let result = pg_query_parse_protobuf(input.as_ptr());
+        let outcome = match result.error.as_ref() {
+            Some(raw) => Err(syntax_error(text, &CStr::from_ptr(raw.message).to_string_lossy(), raw.character)),
+            None if result.data.is_null() => Err(too_deep()),
+            None => Ok(std::slice::from_raw_parts(result.data, result.length).to_vec()),
+        };
+        pg_query_free_protobuf_parse_result(result);
+        outcome
+    }
+}
+
+/// The library reports no SQLSTATE, so the few errors that are not 42601 are told by their words.
+fn syntax_error(text: &str, message: &str, character: c_int) -> Error {
+    let error = match message {
+        _ if message.starts_with("stack depth limit") || message.starts_with("memory exhausted") => return too_deep(),
+        _ if message.starts_with("invalid byte sequence") => error!(CHARACTER_NOT_IN_REPERTOIRE, "{message}"),
+        _ if message.starts_with("frame ") => error!(WINDOWING_ERROR, "{message}"),
+        _ if message.starts_with("precision for type") => error!(INVALID_PARAMETER_VALUE, "{message}"),
+        _ => error!(SYNTAX_ERROR, "{message}"),
+    };
+    match usize::try_from(character - 1) {
+        Ok(index) => error.at(text.char_indices().nth(index).map_or(text.len(), |(offset, _)| offset)),
+        Err(_) => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use scrim_types::SqlState;
+
+    use super::*;
+
+    #[test]
+    fn a_syntax_error_has_its_byte_offset() {
+        let error = parse("SELECT 'é', (1 + )").unwrap_err();
+        assert_eq!((error.state, error.position), (SqlState::SYNTAX_ERROR, Some(18)));
+    }
+
+    #[test]
+    fn statements_know_their_text() {
+        let text = "SELECT 1;SELECT 2";
+        let parts: Vec<_> = parse(text).unwrap().into_iter().map(|statement| &text[statement.range]).collect();
+        assert_eq!(parts, ["SELECT 1", "SELECT 2"]);
+    }
+
+    #[test]
+    fn a_flat_chain_of_operators_is_bounded_before_it_is_decoded() {
+        let error = parse(&format!("SELECT {}1", "1 + ".repeat(2000))).unwrap_err();
+        assert_eq!(error.state, SqlState::STATEMENT_TOO_COMPLEX);
+    }
+}

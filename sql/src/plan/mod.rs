@@ -1,0 +1,112 @@
+//! A bound statement: relational operators over typed expressions.
+//!
+//! Columns are known by identity rather than by name or position, so a rewrite moves an operator without
+//! touching its expressions. An expression that names a column which its input lacks is correlated.
+
+mod expr;
+mod rel;
+mod walk;
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::fmt::Debug;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::ArrayRef;
+pub use expr::{Expr, Op, SubqueryKind, Test};
+pub use rel::{
+    AggregateCall, Apply, ApplyKind, Barrier, Exclusion, Frame, FrameBound, FrameUnit, JoinKind, Rel, SetCall, SortKey,
+    WindowCall,
+};
+use scrim_types::{Result, Type, Vector};
+
+/// Unique in the process, so that plans bound apart can be joined. The order is that of creation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ColumnId(u64);
+
+pub type ColumnSet = HashSet<ColumnId>;
+
+impl ColumnId {
+    pub fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    pub id: ColumnId,
+    pub ty: Type,
+}
+
+impl Column {
+    pub fn fresh(ty: Type) -> Self {
+        Self { id: ColumnId::fresh(), ty }
+    }
+
+    pub fn expr(&self) -> Expr {
+        Expr::new(Op::Column(self.id), Vec::new(), self.ty.clone())
+    }
+
+    /// The projection item that passes this column on.
+    pub fn item(&self) -> (ColumnId, Expr) {
+        (self.id, self.expr())
+    }
+}
+
+/// Something with rows. Whoever put it in the plan knows its real type, and runs it.
+pub trait Table: Any + Debug + Send + Sync {}
+
+impl dyn Table {
+    pub fn downcast<T: Table>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+/// Rows that another operator of the same plan provides while it runs.
+#[derive(Debug)]
+pub struct Buffer;
+
+impl Table for Buffer {}
+
+impl Buffer {
+    pub fn handle() -> Handle<dyn Table> {
+        Handle(Arc::new(Buffer))
+    }
+}
+
+/// A computation that SQL cannot name, such as a mask. It never leaves the gateway.
+pub trait Kernel: Debug + Send + Sync {
+    fn name(&self) -> &'static str;
+    fn evaluate(&self, args: &[Vector], rows: usize) -> Result<ArrayRef>;
+}
+
+/// A shared object, equal only to itself.
+#[derive(Debug)]
+pub struct Handle<T: ?Sized>(pub Arc<T>);
+
+impl<T: ?Sized> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: ?Sized> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T: ?Sized> Deref for Handle<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
