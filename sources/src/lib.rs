@@ -1,1 +1,25 @@
-//! Source systems: drivers, pools and dialects.
+//! Source systems.
+//!
+//! A [`Source`] is one connection of the project. It describes its tables, and runs statements from a pool of
+//! read-only connections. The [`Printer`] turns a plan over those tables into one [`Statement`], if the source's
+//! dialect has a spelling for every part of it that gives PostgreSQL's answer.
+//!
+//! A source's own error text can quote any value that it holds, so it is never passed on, nor logged.
+
+mod dialect;
+mod failure;
+mod mysql;
+mod pool;
+mod postgres;
+mod print;
+mod source;
+mod sqlite;
+mod statement;
+mod table;
+mod tls;
+
+pub use dialect::symbol;
+pub use print::{Printed, Printer, sole_source};
+pub use source::{Description, Source, SourceId};
+pub use statement::{Batches, Format, RowChunk, RowChunks, Statement};
+pub use table::{NativeJoin, SourceColumn, SourceTable, TableName};

@@ -1,0 +1,140 @@
+//! What a kind of source can compute exactly, and how that is written there.
+//!
+//! Each method is an allow-list. `None` means that the source might give another answer than PostgreSQL in
+//! collation C, and the work then stays in the gateway.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use scrim_functions::Comparison;
+use scrim_sql::plan::{AggregateCall, Expr};
+use scrim_types::{Type, Value};
+
+use crate::table::SourceColumn;
+
+/// A value as the source holds or computes it. The text can stand as an operand without further brackets.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub sql: String,
+    pub ty: Type,
+    pub origin: Origin,
+    pub not_null: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    /// The values of this column, unchanged.
+    Column(Arc<SourceColumn>),
+    Constant,
+    Computed,
+}
+
+impl Term {
+    pub fn computed(sql: String, ty: &Type) -> Self {
+        Self { sql, ty: ty.clone(), origin: Origin::Computed, not_null: false }
+    }
+
+    pub fn column(&self) -> Option<&Arc<SourceColumn>> {
+        match &self.origin {
+            Origin::Column(column) => Some(column),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// `=`, `<>` and `IN`.
+    Equality,
+    /// `<` and its kin.
+    Order,
+    Grouping,
+    Sorting,
+}
+
+pub struct Abilities {
+    /// Subqueries, windows, lateral and full joins, `VALUES`, `UNION` and arrays mean what they do in PostgreSQL.
+    pub whole_language: bool,
+    /// Tables and derived tables in one statement.
+    pub max_tables: usize,
+    /// Operators in one statement.
+    pub max_operators: usize,
+    /// Whether a parameter is written with its number, and so can be used twice.
+    pub numbered_parameters: bool,
+    pub parameter_mark: char,
+    /// Ends a subquery so that the source moves no condition into it.
+    pub fence: &'static str,
+    pub not_distinct: &'static str,
+}
+
+pub trait Dialect: Debug + Send + Sync {
+    fn abilities(&self) -> Abilities;
+
+    fn quote(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Option<String>;
+
+    /// Gives the type to a parameter that is written `mark`.
+    fn parameter(&self, mark: &str, ty: &Type) -> Option<String>;
+
+    /// The form in which the source compares the value as PostgreSQL does. It is null exactly when the value is.
+    fn key(&self, term: &Term, purpose: Purpose) -> Option<String>;
+
+    /// Whether the plain comparison holds wherever that of the keys does. It is then sent too, to reach an index.
+    fn is_lookup(&self, _comparison: Comparison, _left: &Term, _right: &Term) -> bool {
+        false
+    }
+
+    /// A call, cast or conditional, with its arguments printed. `default_settings` says that the client's time
+    /// zone and styles are those that source connections are pinned to.
+    fn spell(&self, expr: &Expr, args: &[Term], default_settings: bool) -> Option<Term>;
+
+    /// An aggregate or window function, with its `DISTINCT`, `ORDER BY` list and `FILTER` condition.
+    fn aggregate(&self, call: &AggregateCall, parts: AggregateParts, default_settings: bool) -> Option<String>;
+
+    fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
+        let direction = if descending { " DESC" } else { "" };
+        // Stating an order of nulls that no index has would keep the source from using one.
+        let nulls = match (term.not_null, nulls_first) {
+            (true, _) => "",
+            (_, true) => " NULLS FIRST",
+            (_, false) => " NULLS LAST",
+        };
+        Some(format!("{}{direction}{nulls}", self.key(term, Purpose::Sorting)?))
+    }
+}
+
+pub struct AggregateParts {
+    pub args: Vec<Term>,
+    pub order: Option<String>,
+    pub filter: Option<String>,
+}
+
+pub fn symbol(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::Eq => "=",
+        Comparison::NotEq => "<>",
+        Comparison::Lt => "<",
+        Comparison::LtEq => "<=",
+        Comparison::Gt => ">",
+        Comparison::GtEq => ">=",
+    }
+}
+
+pub fn purpose(comparison: Comparison) -> Purpose {
+    if matches!(comparison, Comparison::Eq | Comparison::NotEq) { Purpose::Equality } else { Purpose::Order }
+}
+
+/// A string literal as the SQL standard has it, where a backslash is an ordinary character.
+pub fn standard_string(text: &str) -> Option<String> {
+    (!text.contains('\0')).then(|| format!("'{}'", text.replace('\'', "''")))
+}
+
+/// Whether a cast changes only the name of the type: to a wider integer, or between `varchar` and `text`.
+pub fn is_relabelling(cast: &scrim_functions::Cast) -> bool {
+    let is_text = |ty: &Type| matches!(ty, Type::Text | Type::Varchar);
+    let widens = cast.from.is_integer() && cast.to.is_integer() && cast.from.length() <= cast.to.length();
+    cast.typmod < 0 && (widens || is_text(&cast.from) && is_text(&cast.to))
+}

@@ -1,0 +1,120 @@
+//! Opens a connection, and pins every setting on which an answer depends.
+
+use std::io::ErrorKind;
+
+use scrim_catalog::{Address, TlsMode};
+use scrim_types::Result;
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlSslMode};
+use sqlx::{AssertSqlSafe, ConnectOptions, Row};
+
+use super::MySqlDriver;
+use super::dialect::MAX_SORTED_CHARACTERS;
+use crate::failure::{CONNECT_TIMEOUT, cannot_connect, unreachable};
+
+/// The modes that change what our statements mean, and the names that stand for sets of them. The rest stay, since
+/// a card's own filter may rely on them.
+const DROPPED_MODES: [&str; 8] = [
+    "ONLY_FULL_GROUP_BY",
+    "PAD_CHAR_TO_FULL_LENGTH",
+    "EMPTY_STRING_IS_NULL",
+    "ANSI",
+    "ORACLE",
+    "MAXDB",
+    "MSSQL",
+    "DB2",
+];
+
+pub struct Connection {
+    pub link: MySqlConnection,
+    /// What `KILL` calls it, and where.
+    pub id: String,
+    pub address: Address,
+}
+
+impl MySqlDriver {
+    pub(super) async fn connect(&self) -> Result<Connection> {
+        let mut reason = String::new();
+        for address in &self.target.server.addresses {
+            match self.open(address).await {
+                Ok(link) => {
+                    return self.prepare(link, address).await.map_err(|failure| {
+                        cannot_connect(&self.name, &format!("its connect-time settings failed: {}", explain(&failure)))
+                    });
+                }
+                Err(failure) => reason = failure,
+            }
+        }
+        Err(cannot_connect(&self.name, &reason))
+    }
+
+    pub(super) async fn open(&self, address: &Address) -> Result<MySqlConnection, String> {
+        let server = &self.target.server;
+        let mut options = MySqlConnectOptions::new().host(&address.host).port(address.port).username(&server.user);
+        options = options
+            .pipes_as_concat(false)
+            .no_engine_substitution(false)
+            .timezone(None)
+            .set_names(false)
+            .disable_statement_logging();
+        options = options.ssl_mode(match server.tls.mode {
+            TlsMode::Disable => MySqlSslMode::Disabled,
+            TlsMode::Prefer => MySqlSslMode::Preferred,
+            TlsMode::Require => MySqlSslMode::Required,
+            TlsMode::VerifyCa => MySqlSslMode::VerifyCa,
+            TlsMode::VerifyFull => MySqlSslMode::VerifyIdentity,
+        });
+        options = Some(server.password.expose())
+            .filter(|password| !password.is_empty())
+            .into_iter()
+            .fold(options, MySqlConnectOptions::password);
+        options = Some(server.database.as_str())
+            .filter(|database| !database.is_empty())
+            .into_iter()
+            .fold(options, MySqlConnectOptions::database);
+        options = server.tls.root_certificate.iter().fold(options, MySqlConnectOptions::ssl_ca);
+        options = server.tls.client_certificate.iter().fold(options, MySqlConnectOptions::ssl_client_cert);
+        options = server.tls.client_key.iter().fold(options, MySqlConnectOptions::ssl_client_key);
+        match tokio::time::timeout(server.connect_timeout.unwrap_or(CONNECT_TIMEOUT), options.connect()).await {
+            Ok(opened) => opened.map_err(|failure| explain(&failure)),
+            Err(_) => Err(unreachable(ErrorKind::TimedOut).into()),
+        }
+    }
+
+    async fn prepare(&self, mut link: MySqlConnection, address: &Address) -> sqlx::Result<Connection> {
+        let variables = self.target.session_variables.iter().map(|assignments| format!("SET {assignments}"));
+        for sql in variables.chain(self.connect_sql.iter().map(|sql| sql.expose().to_owned())) {
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
+        }
+        let row = sqlx::raw_sql("SELECT CONNECTION_ID(), @@sql_mode, VERSION()").fetch_one(&mut link).await?;
+        let (id, modes, version): (String, &str, &str) =
+            (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?, row.try_get_unchecked(2)?);
+        let modes: Vec<_> = modes.split(',').filter(|mode| !DROPPED_MODES.contains(mode)).collect();
+        // Without this, MariaDB joins by nested loops wherever there is no index.
+        let hash_joins = if version.contains("MariaDB") { ", join_cache_level = 4" } else { "" };
+        // A result waits for the client, so the source must not give up on a slow one after a minute.
+        let pinned = format!(
+            "SET NAMES utf8mb4; SET sql_mode = '{}', time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \
+             autocommit = 1, net_write_timeout = 3600, max_sort_length = {}{hash_joins}; SET SESSION TRANSACTION READ ONLY",
+            modes.join(","),
+            MAX_SORTED_CHARACTERS * 4 + 16,
+        );
+        sqlx::raw_sql(AssertSqlSafe(pinned)).execute(&mut link).await?;
+        Ok(Connection { link, id, address: address.clone() })
+    }
+}
+
+pub fn error_number(failure: &sqlx::Error) -> Option<u16> {
+    Some(failure.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
+}
+
+fn explain(failure: &sqlx::Error) -> String {
+    match (failure, error_number(failure)) {
+        (_, Some(1045 | 1698)) => "password authentication failed".into(),
+        (_, Some(1044 | 1049)) => "the database does not exist, or the login may not use it".into(),
+        (_, Some(1040 | 1203)) => "it has too many connections".into(),
+        (_, Some(number)) => format!("it answered with error {number}"),
+        (sqlx::Error::Io(failure), _) => unreachable(failure.kind()).into(),
+        (sqlx::Error::Tls(_), _) => "TLS is required, and it offers none or is not trusted".into(),
+        _ => "the login did not complete".into(),
+    }
+}

@@ -1,0 +1,118 @@
+//! For each MySQL column, the nearest PostgreSQL type that holds its whole range.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use scrim_types::{Result, Type, Value};
+
+use super::MySqlDriver;
+use super::dialect::{MySql, is_date, literal};
+use crate::dialect::Dialect;
+use crate::source::{Survey, fetch};
+use crate::table::{Layout, SourceColumn, Storage, TableName};
+
+pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<Survey> {
+    let names: Vec<_> = wanted
+        .iter()
+        .flat_map(|table| &table.names)
+        .filter_map(|name| literal(&name.as_str().into(), &Type::Text))
+        .collect();
+    let named = format!("table_name IN ({})", names.join(", "));
+    // Joining the two views would make MariaDB open every table of the server.
+    let tables = format!("SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE {named}");
+    let columns = format!(
+        "SELECT table_schema, table_name, table_schema = DATABASE(), column_name, data_type, column_type, character_maximum_length, \
+         numeric_precision, numeric_scale, is_nullable, collation_name FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
+    );
+    let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
+    for row in texts(&driver, &columns, 11).await? {
+        let column = Arc::new(column(&row[3..], driver.target.tiny_int1_is_bit));
+        for schema in [Some(row[0].clone())].into_iter().chain((row[2] == "1").then_some(None)) {
+            let empty = || Layout {
+                from: format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1])),
+                columns: Vec::new(),
+                rows: None,
+            };
+            found.entry((schema, row[1].clone())).or_insert_with(empty).columns.push(column.clone());
+        }
+    }
+    let sizes = texts(&driver, &tables, 3)
+        .await?
+        .into_iter()
+        .map(|row| (format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1])), row[2].parse::<f64>()));
+    let sizes: HashMap<_, _> = sizes.filter_map(|(table, rows)| Some((table, rows.ok()?.max(1.0)))).collect();
+    Ok(Survey::new(Arc::new(MySql), wanted, |schema, name| {
+        let layout = found.get(&(schema.map(str::to_owned), name.to_owned()))?;
+        Some(Layout { rows: sizes.get(&layout.from).copied(), ..layout.clone() })
+    }))
+}
+
+async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec<Vec<String>>> {
+    let text = |value: Value| value.as_text().unwrap_or_default().to_owned();
+    let rows = fetch(driver.clone(), sql, Vec::new(), &vec![Type::Text; width]).await?;
+    Ok(rows.into_iter().map(|row| row.into_iter().map(text).collect()).collect())
+}
+
+/// `row` has the name, kind, declaration, length, precision, scale, nullability and collation.
+fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
+    let (declared, number) = (row[2].as_str(), |position: usize| row[position].parse::<i32>().ok());
+    let by_sign = |signed, unsigned| if declared.contains("unsigned") { unsigned } else { signed };
+    let (mut modifiers, mut reading) = (Vec::new(), None);
+    let ty = match row[1].as_str() {
+        "tinyint" | "bit" if declared == "bit(1)" || declared.starts_with("tinyint(1)") && tiny_int1_is_bit => {
+            reading = Some(("(", " <> 0)"));
+            Type::Bool
+        }
+        "tinyint" => Type::Int2,
+        "smallint" => by_sign(Type::Int2, Type::Int4),
+        "mediumint" => Type::Int4,
+        "int" => by_sign(Type::Int4, Type::Int8),
+        "bigint" if !declared.contains("unsigned") => Type::Int8,
+        "bigint" | "decimal" => {
+            modifiers.extend(number(4).into_iter().chain(number(5)));
+            Type::Numeric
+        }
+        // Adding zero gives the number, and the whole of it, where the column would print bits or fewer digits.
+        kind @ ("year" | "bit" | "float" | "double") => {
+            reading = (declared != "double")
+                .then_some(("(", if matches!(kind, "year" | "bit") { " + 0)" } else { " + 0e0)" }));
+            match kind {
+                "year" => Type::Int2,
+                "bit" => Type::Numeric,
+                "float" => Type::Float4,
+                _ => Type::Float8,
+            }
+        }
+        kind @ ("char" | "varchar") => {
+            modifiers.extend(number(3));
+            if kind == "char" { Type::Bpchar } else { Type::Varchar }
+        }
+        "date" => Type::Date,
+        "datetime" => Type::Timestamp,
+        "timestamp" => Type::TimestampTz,
+        "time" => Type::Time,
+        "json" => Type::Json,
+        "uuid" => Type::Uuid,
+        "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => Type::Bytea,
+        kind if kind.starts_with("geom")
+            || ["point", "linestring", "polygon"].iter().any(|shape| kind.ends_with(shape)) =>
+        {
+            reading = Some(("ST_AsText(", ")"));
+            Type::Text
+        }
+        _ if row[7].is_empty() => {
+            reading = Some(("CAST(", " AS CHAR)"));
+            Type::Text
+        }
+        _ => Type::Text,
+    };
+    SourceColumn {
+        name: row[0].clone(),
+        typmod: if modifiers.is_empty() { -1 } else { ty.typmod(&modifiers).unwrap_or(-1) },
+        not_null: row[6] == "NO" && !is_date(&ty),
+        reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
+        storage: Storage::Exact,
+        collation: Some(row[7].clone()).filter(|collation| !collation.is_empty()),
+        ty,
+    }
+}

@@ -1,0 +1,189 @@
+//! MySQL and MariaDB compare text by collation and padding, convert freely, and keep dates that are no dates.
+//! So text is compared as its UTF-8 bytes, a zero date as null, and little is computed there but sums and extremes.
+//!
+//! Everything here reads the same under any `sql_mode` that a connection is left with.
+
+use scrim_functions::Comparison;
+use scrim_sql::plan::{AggregateCall, Expr, Op};
+use scrim_types::{Context, Type, Value, character_length, numeric_precision_scale};
+
+use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling};
+
+/// Stands for a parameter until its value is written in, by [`literal`].
+pub const PARAMETER: char = '\0';
+/// Longer text is sorted and grouped by its start alone.
+pub const MAX_SORTED_CHARACTERS: i32 = 255;
+const MAX_DIGITS: usize = 65;
+const MAX_SCALE: usize = 30;
+/// What a sum adds to the digits of its values.
+const SUM_DIGITS: i32 = 22;
+
+#[derive(Debug)]
+pub struct MySql;
+
+fn is_text(ty: &Type) -> bool {
+    matches!(ty, Type::Text | Type::Varchar | Type::Bpchar)
+}
+
+pub fn is_date(ty: &Type) -> bool {
+    matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
+}
+
+fn knows(ty: &Type) -> bool {
+    is_text(ty)
+        || is_date(ty)
+        || ty.is_integer()
+        || matches!(ty, Type::Bool | Type::Numeric | Type::Float8 | Type::Bytea)
+}
+
+/// `None` for a value that the source has no form for, such as infinity.
+pub fn literal(value: &Value, ty: &Type) -> Option<String> {
+    let text = || ty.to_text(value, &Context::default()).ok();
+    match value {
+        _ if !knows(ty) => None,
+        Value::Null => Some("NULL".into()),
+        Value::Bool(value) => Some(u8::from(*value).to_string()),
+        Value::Int(number) => Some(format!("({number})")),
+        Value::Float(number) => {
+            (number.is_finite() && (*number != 0.0 || number.is_sign_positive())).then(|| format!("({number:e})"))
+        }
+        Value::Numeric(_) => {
+            let text = text()?;
+            let (digits, scale) = (
+                text.bytes().filter(u8::is_ascii_digit).count(),
+                text.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
+            );
+            ((1..=MAX_DIGITS).contains(&digits) && scale <= MAX_SCALE).then(|| format!("({text})"))
+        }
+        Value::Text(text) if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\'' | b'\\')) => {
+            Some(format!("'{text}'"))
+        }
+        Value::Text(text) => Some(format!("_utf8mb4 X'{}'", hex::encode(text))),
+        Value::Bytes(bytes) => Some(format!("X'{}'", hex::encode(bytes))),
+        _ => {
+            let text = text().filter(|text| text.find('-') == Some(4) && !text.ends_with("BC"))?;
+            Some(format!("{} '{}'", if *ty == Type::Date { "DATE" } else { "TIMESTAMP" }, text.trim_end_matches("+00")))
+        }
+    }
+}
+
+fn is_short(term: &Term) -> bool {
+    term.column()
+        .and_then(|column| character_length(column.typmod))
+        .is_some_and(|length| length <= MAX_SORTED_CHARACTERS)
+}
+
+fn collation(term: &Term) -> Option<&str> {
+    term.column()?.collation.as_deref()
+}
+
+/// Whether the source can compare the two at all, and then finds at least the texts that have the same bytes.
+fn finds_text(column: &Term, other: &Term) -> bool {
+    let Some(own) = collation(column) else { return false };
+    let pads = !own.contains("nopad") && !own.contains("0900");
+    let comparable = match other.origin {
+        Origin::Constant => own.starts_with("utf8mb4") || other.sql.starts_with('\''),
+        _ => collation(other) == Some(own),
+    };
+    comparable && (pads || column.ty != Type::Bpchar)
+}
+
+impl Dialect for MySql {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            whole_language: false,
+            max_tables: 60,
+            max_operators: 400,
+            numbered_parameters: false,
+            parameter_mark: PARAMETER,
+            fence: "LIMIT 18446744073709551615",
+            not_distinct: "<=>",
+        }
+    }
+
+    fn quote(&self, name: &str) -> String {
+        format!("`{}`", name.replace('`', "``"))
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Option<String> {
+        literal(value, ty)
+    }
+
+    fn parameter(&self, mark: &str, ty: &Type) -> Option<String> {
+        knows(ty).then(|| mark.to_owned())
+    }
+
+    fn key(&self, term: &Term, purpose: Purpose) -> Option<String> {
+        let sql = &term.sql;
+        match &term.ty {
+            ty if (is_text(ty) || *ty == Type::Bytea)
+                && matches!(purpose, Purpose::Grouping | Purpose::Sorting)
+                && !is_short(term) =>
+            {
+                None
+            }
+            Type::Bpchar => Some(format!("CAST(RTRIM(CONVERT({sql} USING utf8mb4)) AS BINARY)")),
+            ty if is_text(ty) => Some(format!("CAST(CONVERT({sql} USING utf8mb4) AS BINARY)")),
+            ty if is_date(ty) && term.column().is_some() => {
+                Some(format!("IF(YEAR({sql}) AND MONTH({sql}) AND DAY({sql}), {sql}, NULL)"))
+            }
+            ty => knows(ty).then(|| sql.clone()),
+        }
+    }
+
+    fn is_lookup(&self, comparison: Comparison, left: &Term, right: &Term) -> bool {
+        match &left.ty {
+            ty if is_text(ty) => comparison == Comparison::Eq && (finds_text(left, right) || finds_text(right, left)),
+            ty => is_date(ty) && comparison != Comparison::NotEq,
+        }
+    }
+
+    fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {
+        let (Op::Cast(cast), [value]) = (&expr.op, args) else { return None };
+        let sql = match (&cast.from, &cast.to) {
+            _ if is_relabelling(cast) => return Some(Term { ty: cast.to.clone(), ..value.clone() }),
+            _ if cast.typmod >= 0 => return None,
+            (from, Type::Numeric) if from.is_integer() => value.sql.clone(),
+            (Type::Bpchar, Type::Text) => format!("RTRIM({})", value.sql),
+            (Type::Date, Type::Timestamp) => format!("CAST({} AS DATETIME)", self.key(value, Purpose::Order)?),
+            (Type::Timestamp, Type::Date) => format!("CAST({} AS DATE)", self.key(value, Purpose::Order)?),
+            _ => return None,
+        };
+        Some(Term {
+            origin: if let Origin::Constant = value.origin { Origin::Constant } else { Origin::Computed },
+            ..Term::computed(sql, &cast.to)
+        })
+    }
+
+    fn aggregate(&self, call: &AggregateCall, parts: AggregateParts, _: bool) -> Option<String> {
+        let is_summable = |value: &Term| match value.column().and_then(|column| numeric_precision_scale(column.typmod))
+        {
+            Some((precision, _)) => precision + SUM_DIGITS <= MAX_DIGITS as i32,
+            None => value.ty.is_integer() || value.ty == Type::Float8,
+        };
+        let (function, value) = match (call.call.function.name, &parts.args[..]) {
+            _ if parts.order.is_some() => return None,
+            ("count", []) => ("COUNT", "1".to_owned()),
+            ("count", [value]) => {
+                ("COUNT", self.key(value, if call.distinct { Purpose::Grouping } else { Purpose::Equality })?)
+            }
+            ("sum", [value]) if is_summable(value) => ("SUM", value.sql.clone()),
+            (_, [value]) if value.ty == Type::Bpchar => return None,
+            ("min" | "bool_and" | "every", [value]) => ("MIN", self.key(value, Purpose::Sorting)?),
+            ("max" | "bool_or", [value]) => ("MAX", self.key(value, Purpose::Sorting)?),
+            _ => return None,
+        };
+        let value = parts.filter.map_or(value.clone(), |condition| format!("IF({condition}, {value}, NULL)"));
+        Some(format!("{function}({}{value})", if call.distinct { "DISTINCT " } else { "" }))
+    }
+
+    /// Null sorts as the lowest value, and there is no clause to say otherwise.
+    fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
+        let (key, direction) = (self.key(term, Purpose::Sorting)?, if descending { " DESC" } else { "" });
+        Some(if term.not_null || nulls_first != descending {
+            format!("{key}{direction}")
+        } else {
+            format!("{key} IS NULL{direction}, {key}{direction}")
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! MySQL and MariaDB sources, through sqlx. Statements use the text protocol, with each parameter written in by
+//! the same encoder as a literal, so there is one round trip and one way to read a value.
+
+mod connect;
+mod describe;
+mod dialect;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use connect::{Connection, error_number};
+use futures::TryStreamExt;
+use scrim_catalog::{MySql, Secret, ZeroDates};
+use scrim_types::{Batch, Builder, Context, Error, Result, SqlState, Type, Value, error};
+use sqlx::{AssertSqlSafe, Row};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use crate::failure::{connection_lost, misfit, refused};
+use crate::pool::Pool;
+use crate::source::{Driver, Survey};
+use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
+use crate::table::TableName;
+
+pub struct MySqlDriver {
+    name: String,
+    target: MySql,
+    connect_sql: Option<Secret>,
+    pool: Pool<Connection>,
+    /// Sockets belong to the runtime that opens them, which must be the one that is never busy computing.
+    io: Handle,
+}
+
+impl MySqlDriver {
+    pub fn new(name: &str, target: MySql, connect_sql: Option<Secret>) -> Self {
+        Self { name: name.to_owned(), target, connect_sql, pool: Pool::new(), io: Handle::current() }
+    }
+
+    async fn run(&self, request: &Request, arguments: &[Value], sender: &mpsc::Sender<Batch>) -> Result<()> {
+        let sql = self.with_arguments(request, arguments)?;
+        loop {
+            let mut lease = tokio::select! {
+                lease = self.pool.lease(&self.name, || self.connect()) => lease?,
+                () = sender.closed() => return Ok(()),
+            };
+            let mut answered = false;
+            let outcome = tokio::select! {
+                biased;
+                outcome = self.read(&mut lease.connection, &sql, request, sender, &mut answered) => Some(outcome),
+                () = sender.closed() => None,
+            };
+            match outcome {
+                Some(Ok(true)) => {
+                    self.pool.release(lease);
+                    return Ok(());
+                }
+                Some(Err(error)) if error.state == SqlState::CONNECTION_FAILURE && lease.reused && !answered => {}
+                Some(Err(error)) => return Err(error),
+                _ => {
+                    self.kill(lease.connection).await;
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// The source notices a closed connection only when it next has a row to send.
+    async fn kill(&self, connection: Connection) {
+        let Connection { link, id, address } = connection;
+        drop(link);
+        if let Ok(mut other) = self.open(&address).await {
+            _ = sqlx::raw_sql(AssertSqlSafe(format!("KILL {id}"))).execute(&mut other).await;
+            _ = sqlx::Connection::close(other).await;
+        }
+    }
+
+    fn with_arguments(&self, request: &Request, arguments: &[Value]) -> Result<String> {
+        let mut pieces = request.sql.split(dialect::PARAMETER);
+        let mut sql = pieces.next().unwrap_or_default().to_owned();
+        for ((value, ty), piece) in arguments.iter().zip(&request.parameters).zip(pieces) {
+            let beyond = || {
+                error!(
+                    FEATURE_NOT_SUPPORTED,
+                    "a value of type {ty} is beyond what source \"{}\" can compare", self.name
+                )
+            };
+            sql += &dialect::literal(value, ty)
+                .ok_or_else(|| beyond().with_hint("SET scrim.pushdown = off compares it in the gateway."))?;
+            sql += piece;
+        }
+        Ok(sql)
+    }
+
+    /// Tells whether all the rows were read.
+    async fn read(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        request: &Request,
+        sender: &mpsc::Sender<Batch>,
+        answered: &mut bool,
+    ) -> Result<bool> {
+        let (mut rows, context) = (sqlx::raw_sql(AssertSqlSafe(sql)).fetch(&mut connection.link), Context::default());
+        let mut builders: Vec<_> = request.columns.iter().map(|column| Builder::new(&column.ty, 0)).collect();
+        let mut finished = false;
+        while !finished {
+            let (mut count, mut bytes) = (0, 0);
+            while count < BATCH_ROWS && bytes < BATCH_BYTES {
+                let Some(row) = rows.try_next().await.map_err(|failure| self.failure(&failure))? else {
+                    finished = true;
+                    break;
+                };
+                *answered = true;
+                for (position, (column, builder)) in request.columns.iter().zip(&mut builders).enumerate() {
+                    let Some(field) = row
+                        .try_get_unchecked::<Option<&[u8]>, _>(position)
+                        .map_err(|failure| self.failure(&failure))?
+                    else {
+                        builder.push_null();
+                        continue;
+                    };
+                    bytes += field.len();
+                    self.append(builder, field, column, &context)?;
+                }
+                count += 1;
+            }
+            if count > 0
+                && sender.send(Batch::new(builders.iter_mut().map(Builder::finish).collect(), count)).await.is_err()
+            {
+                break;
+            }
+        }
+        Ok(finished)
+    }
+
+    fn append(&self, builder: &mut Builder, field: &[u8], column: &ResultColumn, context: &Context) -> Result<()> {
+        let pushed = match (&column.ty, scrim_types::utf8(field)) {
+            (Type::Bytea | Type::Text | Type::Varchar, _) => builder.push_binary(field),
+            (ty, Ok(text))
+                if dialect::is_date(ty)
+                    && (text.starts_with("0000") || text.get(..10).is_some_and(|date| date.contains("-00"))) =>
+            {
+                if let ZeroDates::Error = self.target.zero_dates {
+                    return Err(misfit(&self.name, Some(column)).with_hint(
+                        "The driver option zeroDateTimeBehavior=CONVERT_TO_NULL reads zero dates as null.",
+                    ));
+                }
+                builder.push(&Value::Null)
+            }
+            (ty, text) => {
+                // The source strips the padding of a fixed-length text.
+                let typmod = column.origin.as_ref().filter(|_| *ty == Type::Bpchar).map_or(-1, |origin| origin.typmod);
+                text.and_then(|text| builder.push(&ty.parse(text, typmod, context)?))
+            }
+        };
+        pushed.map_err(|_| misfit(&self.name, Some(column)))
+    }
+
+    fn failure(&self, failure: &sqlx::Error) -> Error {
+        let state = match error_number(failure) {
+            None | Some(1053 | 1927 | 4031) => return connection_lost(&self.name),
+            Some(1054) => SqlState::UNDEFINED_COLUMN,
+            Some(1146) => SqlState::UNDEFINED_TABLE,
+            Some(1064) => SqlState::SYNTAX_ERROR,
+            Some(1142 | 1143) => SqlState::INSUFFICIENT_PRIVILEGE,
+            Some(1690) => SqlState::NUMERIC_VALUE_OUT_OF_RANGE,
+            Some(1317 | 1969 | 3024) => SqlState::QUERY_CANCELED,
+            Some(number) => {
+                return error!(SYSTEM_ERROR, "source \"{}\" refused the statement with its error {number}", self.name);
+            }
+        };
+        refused(&self.name, state)
+    }
+}
+
+#[async_trait]
+impl Driver for MySqlDriver {
+    async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey> {
+        describe::describe(self, wanted).await
+    }
+
+    fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {
+        produced_by(|sender| async move {
+            let task = self.io.clone().spawn(async move { self.run(&request, &arguments, &sender).await });
+            task.await.map_err(|_| Error::internal("reading from MySQL failed"))?
+        })
+    }
+}

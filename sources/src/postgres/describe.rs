@@ -1,0 +1,105 @@
+//! Reads the layout of tables from a PostgreSQL source's catalog, in one statement.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use scrim_types::{EnumType, Result, Type, Value, stable_oid};
+
+use super::PostgresDriver;
+use super::dialect::Postgres;
+use crate::dialect::Dialect;
+use crate::source::{Survey, fetch};
+use crate::table::{Layout, SourceColumn, Storage, TableName};
+
+const SERVER: &str = "
+    SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
+           datcollate IN ('C', 'POSIX') AND datctype IN ('C', 'POSIX') AND coalesce(to_jsonb(d) ->> 'datlocprovider', 'c') = 'c'
+    FROM pg_catalog.pg_database d WHERE datname = current_database()";
+
+const COLUMNS: &str = "
+    SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), c.reltuples::float8, a.attname::text,
+           b.oid::int8, (CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE a.atttypmod END)::int8,
+           a.attnotnull AND c.relkind IN ('r', 'p'), a.attcollation::int8, b.typname::text,
+           CASE WHEN b.typtype = 'e' THEN
+               ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder)
+           END
+    FROM pg_catalog.pg_class c
+    JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
+    JOIN pg_catalog.pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
+    WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    ORDER BY c.oid, a.attnum";
+
+/// The OIDs of no collation, the database's default, and C.
+const PLAIN_COLLATIONS: [i64; 3] = [0, 100, 950];
+
+pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Result<Survey> {
+    use Type::{Bool, Float8, Int8, Text};
+    let server = fetch(driver.clone(), SERVER, Vec::new(), &[Int8, Bool, Bool]).await?.concat();
+    let flag = |value: Option<&Value>| value == Some(&Value::Bool(true));
+    let major_version = server.first().and_then(Value::as_int).unwrap_or(0);
+    let dialect = Postgres { major_version, is_utf8: flag(server.get(1)), default_collation_is_c: flag(server.get(2)) };
+
+    let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
+    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of()];
+    let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
+    for table in fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types)
+        .await?
+        .chunk_by(|a, b| a[..2] == b[..2])
+    {
+        let [schema, name] = [0, 1].map(|position| text(&table[0][position]));
+        let layout = Layout {
+            from: format!("{}.{}", dialect.quote(&schema), dialect.quote(&name)),
+            columns: table.iter().map(|row| Arc::new(column(&driver.name, &row[4..]))).collect(),
+            rows: table[0][3].as_float().filter(|rows| *rows > 0.0),
+        };
+        if flag(table[0].get(2)) {
+            found.insert((None, name.clone()), layout.clone());
+        }
+        found.insert((Some(schema), name), layout);
+    }
+    Ok(Survey::new(Arc::new(dialect), wanted, |schema, name| {
+        found.get(&(schema.map(str::to_owned), name.to_owned())).cloned()
+    }))
+}
+
+fn column(connection: &str, row: &[Value]) -> SourceColumn {
+    let number = |position: usize| row[position].as_int().unwrap_or(-1);
+    let as_text = Some(("(".to_owned(), "::text COLLATE \"C\")".to_owned()));
+    let (ty, typmod, reading) = match (Type::from_oid(number(1) as u32).filter(is_read_as_itself), row[6].as_array()) {
+        (Some(ty), _) => {
+            let collated = !PLAIN_COLLATIONS.contains(&number(4));
+            (ty, number(2) as i32, collated.then(|| ("(".to_owned(), " COLLATE \"C\")".to_owned())))
+        }
+        (None, Some(labels)) => {
+            let (name, labels) = (text(&row[5]), labels.elements().iter().map(text).collect());
+            let identity = [connection, &number(1).to_string()];
+            let (oid, array_oid) = (stable_oid("enum", &identity), stable_oid("enum array", &identity));
+            (Type::Enum(Arc::new(EnumType { oid, array_oid, schema: String::new(), name, labels })), -1, as_text)
+        }
+        (None, None) => (Type::Text, -1, as_text),
+    };
+    SourceColumn {
+        name: text(&row[0]),
+        ty,
+        typmod,
+        not_null: row[3] == Value::Bool(true),
+        reading,
+        storage: Storage::Exact,
+        collation: None,
+    }
+}
+
+/// The rest mean something only inside the source, as a `regclass` does, and are read as their text.
+fn is_read_as_itself(ty: &Type) -> bool {
+    match ty {
+        Type::Array(element) => is_read_as_itself(element),
+        Type::Reg(_) | Type::Xid | Type::AclItem | Type::NodeTree | Type::Int2Vector | Type::OidVector => false,
+        _ => !matches!(ty, Type::Unknown | Type::Void | Type::Record(_) | Type::Pseudo(_)),
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_text().unwrap_or_default().to_owned()
+}

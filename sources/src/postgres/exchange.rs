@@ -1,0 +1,184 @@
+//! One statement on one connection, in a single round trip.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{SinkExt, StreamExt};
+use pgwire::messages::data::{DataRow, RowDescription};
+use pgwire::messages::extendedquery::{
+    Bind, Close, Describe, Execute, Parse, Sync, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
+};
+use pgwire::messages::response::ErrorResponse;
+use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Message};
+use scrim_types::{Error, Result, SqlState, Type, Value};
+
+use super::PostgresDriver;
+use super::connect::Connection;
+use crate::failure::{connection_lost, layout_changed, refused};
+use crate::pool::Lease;
+use crate::statement::{Format, Request};
+
+const MAX_PREPARED: usize = 200;
+/// How long rows that nobody wants are read, to save the connection, before the statement is cancelled.
+const DRAIN_TIME: Duration = Duration::from_millis(20);
+const CANCEL_TIME: Duration = Duration::from_secs(10);
+
+pub struct Exchange {
+    driver: Arc<PostgresDriver>,
+    request: Arc<Request>,
+    /// `None` once the source has finished.
+    lease: Option<Lease<Connection>>,
+    first_reply: Option<Reply>,
+}
+
+impl Exchange {
+    pub async fn start(
+        driver: Arc<PostgresDriver>,
+        request: Arc<Request>,
+        arguments: &[Value],
+        formats: &[Format],
+    ) -> Result<Self> {
+        let encode = |(ty, value): (&Type, &Value)| {
+            let mut bytes = Vec::new();
+            (!value.is_null()).then(|| ty.encode(value, &mut bytes).map(|()| Bytes::from(bytes))).transpose()
+        };
+        let arguments = request.parameters.iter().zip(arguments).map(encode).collect::<Result<Vec<_>>>()?;
+        let keep_prepared = request.is_repeated();
+        let mut exchange = Self { driver, request, lease: None, first_reply: None };
+        loop {
+            let driver = &exchange.driver;
+            let lease = exchange.lease.insert(driver.pool.lease(&driver.name, || driver.connect()).await?);
+            let reply =
+                match send(&mut lease.connection, &exchange.request, arguments.clone(), formats, keep_prepared).await {
+                    Some(()) => lease.connection.client.next().await.and_then(Result::ok),
+                    None => None,
+                };
+            // A source that closed an idle connection may have left a last word in it.
+            let is_dead =
+                reply.as_ref().is_none_or(|reply| matches!(reply, Reply::ErrorResponse(error) if is_fatal(error)));
+            if !is_dead {
+                exchange.first_reply = reply;
+                return Ok(exchange);
+            }
+            if !exchange.lease.take().is_some_and(|lease| lease.reused) {
+                return Err(connection_lost(&exchange.driver.name));
+            }
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.lease.is_some()
+    }
+
+    pub async fn next_row(&mut self) -> Result<Option<DataRow>> {
+        let mut failure = None;
+        while let Some(lease) = &mut self.lease {
+            let reply = match self.first_reply.take() {
+                Some(reply) => Some(Ok(reply)),
+                None => lease.connection.client.next().await,
+            };
+            match reply {
+                Some(Ok(Reply::DataRow(row))) => return Ok(Some(row)),
+                Some(Ok(Reply::RowDescription(description))) if !has_types(&description, &self.request) => {
+                    lease.connection.forget(self.request.id);
+                    return Err(layout_changed(&self.driver.name));
+                }
+                Some(Ok(Reply::ErrorResponse(error))) => {
+                    lease.connection.forget(self.request.id);
+                    failure = Some(source_error(&self.driver.name, &error));
+                }
+                Some(Ok(Reply::ReadyForQuery(_))) => {
+                    self.lease.take().into_iter().for_each(|lease| self.driver.pool.release(lease))
+                }
+                Some(Ok(_)) => {}
+                Some(Err(_)) | None => {
+                    self.lease = None;
+                    failure.get_or_insert_with(|| connection_lost(&self.driver.name));
+                }
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let Some(mut lease) = self.lease.take() else { return };
+        let driver = self.driver.clone();
+        // It is not known whether the statement was prepared.
+        lease.connection.forget(self.request.id);
+        self.driver.io.spawn(async move {
+            let client = &mut lease.connection.client;
+            let drain = async {
+                while let Some(Ok(reply)) = client.next().await {
+                    if let Reply::ReadyForQuery(_) = reply {
+                        return true;
+                    }
+                }
+                false
+            };
+            match tokio::time::timeout(DRAIN_TIME, drain).await {
+                Ok(true) => driver.pool.release(lease),
+                Ok(false) => {}
+                // A cancel request can arrive late and hit the next statement, so the connection is not kept.
+                Err(_) => drop(tokio::time::timeout(CANCEL_TIME, client.cancel()).await),
+            }
+        });
+    }
+}
+
+async fn send(
+    connection: &mut Connection,
+    request: &Request,
+    arguments: Vec<Option<Bytes>>,
+    formats: &[Format],
+    keep_prepared: bool,
+) -> Option<()> {
+    let name = |id: u64| Some(format!("s{id}"));
+    let is_prepared = connection.prepared.contains(&request.id);
+    if keep_prepared && !is_prepared {
+        if connection.prepared.len() == MAX_PREPARED {
+            connection.unwanted.extend(connection.prepared.pop_front());
+        }
+        connection.prepared.push_back(request.id);
+    }
+    let statement = name(request.id).filter(|_| keep_prepared || is_prepared);
+    let closes =
+        connection.unwanted.drain(..).map(|id| Message::Close(Close::new(TARGET_TYPE_BYTE_STATEMENT, name(id))));
+    let mut messages: Vec<_> = closes.collect();
+    if !is_prepared {
+        messages.push(Message::Parse(Parse::new(
+            statement.clone(),
+            request.sql.clone(),
+            request.parameters.iter().map(Type::oid).collect(),
+        )));
+    }
+    let codes = formats.iter().map(|format| i16::from(*format == Format::Binary)).collect();
+    messages.push(Message::Bind(Bind::new(None, statement, vec![1], arguments, codes)));
+    // Once it is prepared, the source itself refuses a statement whose types have changed.
+    if !is_prepared {
+        messages.push(Message::Describe(Describe::new(TARGET_TYPE_BYTE_PORTAL, None)));
+    }
+    for message in messages.into_iter().chain([Message::Execute(Execute::new(None, 0)), Message::Sync(Sync::new())]) {
+        connection.client.feed(message).await.ok()?;
+    }
+    connection.client.flush().await.ok()
+}
+
+fn has_types(description: &RowDescription, request: &Request) -> bool {
+    let sent_as = |ty: &Type| if let Type::Enum(_) = ty { Type::Text.oid() } else { ty.oid() };
+    request.columns.iter().zip(&description.fields).all(|(column, field)| sent_as(&column.ty) == field.type_id)
+}
+
+pub fn field(error: &ErrorResponse, code: u8) -> &str {
+    error.fields.iter().find(|(own, _)| *own == code).map_or("", |(_, value)| value)
+}
+
+fn is_fatal(error: &ErrorResponse) -> bool {
+    matches!(field(error, b'V'), "FATAL" | "PANIC")
+}
+
+fn source_error(connection: &str, error: &ErrorResponse) -> Error {
+    refused(connection, SqlState::from_code(field(error, b'C')).unwrap_or(SqlState::INTERNAL_ERROR))
+}

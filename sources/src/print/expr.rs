@@ -1,0 +1,223 @@
+//! Expressions. Logic and comparison are the same everywhere once each value is in its dialect's key form; all
+//! else is the dialect's to spell.
+
+use scrim_functions::Comparison;
+use scrim_sql::plan::{Expr, Op, Rel, SubqueryKind, Test};
+use scrim_types::{Type, Value};
+
+use super::{PARAMETER_MARK, Printer};
+use crate::dialect::{Dialect, Origin, Purpose, Term, is_relabelling, purpose, symbol};
+
+/// With `filtering`, only truth matters, so a plain comparison may be added that helps an index.
+pub fn comparison(
+    dialect: &dyn Dialect,
+    comparison: Comparison,
+    left: &Term,
+    right: &Term,
+    filtering: bool,
+) -> Option<String> {
+    let (operator, purpose) = (symbol(comparison), purpose(comparison));
+    let exact = format!("{} {operator} {}", dialect.key(left, purpose)?, dialect.key(right, purpose)?);
+    let plain = format!("{} {operator} {}", left.sql, right.sql);
+    Some(narrowed(exact, plain, filtering && dialect.is_lookup(comparison, left, right)))
+}
+
+fn narrowed(exact: String, plain: String, is_lookup: bool) -> String {
+    if is_lookup && plain != exact { format!("({plain} AND {exact})") } else { format!("({exact})") }
+}
+
+impl Printer {
+    pub(super) fn conditions(&mut self, predicates: &[Expr]) -> Option<Vec<String>> {
+        predicates.iter().map(|predicate| self.condition(predicate)).collect()
+    }
+
+    pub(super) fn condition(&mut self, predicate: &Expr) -> Option<String> {
+        let term = self.term(predicate, true, false)?;
+        self.dialect.key(&term, Purpose::Equality)
+    }
+
+    pub(super) fn expr(&mut self, expr: &Expr) -> Option<Term> {
+        self.term(expr, false, false)
+    }
+
+    pub(super) fn list(&mut self, exprs: &[Expr]) -> Option<String> {
+        Some(exprs.iter().map(|expr| Some(self.expr(expr)?.sql)).collect::<Option<Vec<_>>>()?.join(", "))
+    }
+
+    /// What reads no column and has no spelling is computed by the gateway and bound. That happens before any row
+    /// is read, so under a condition it must be unable to fail.
+    fn term(&mut self, expr: &Expr, filtering: bool, conditional: bool) -> Option<Term> {
+        let before = (self.tables, self.operators);
+        if let Some(term) = self.spell(expr, filtering, conditional) {
+            return Some(term);
+        }
+        (self.tables, self.operators) = before;
+        let is_independent = |part: &Expr| matches!(&part.op, Op::Subquery(_, plan) if plan.outer_columns().is_empty());
+        let cannot_fail =
+            || !expr.any(&mut |part| !part.is_harmless() && !matches!(&part.op, Op::Call(_) if part.args.is_empty()));
+        if !expr.is_constant() && !is_independent(expr) || conditional && !cannot_fail() {
+            return None;
+        }
+        let index = self.parameters.iter().position(|known| known == expr).unwrap_or_else(|| {
+            self.parameters.push(expr.clone());
+            self.parameters.len() - 1
+        });
+        let sql = self.dialect.parameter(&format!("{PARAMETER_MARK}{index}{PARAMETER_MARK}"), &expr.ty)?;
+        Some(Term { origin: Origin::Constant, ..Term::computed(sql, &expr.ty) })
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Option<Term> {
+        Some(Term {
+            sql: self.dialect.literal(value, ty)?,
+            ty: ty.clone(),
+            origin: Origin::Constant,
+            not_null: !value.is_null(),
+        })
+    }
+
+    fn spell(&mut self, expr: &Expr, filtering: bool, conditional: bool) -> Option<Term> {
+        match &expr.op {
+            Op::Column(id) => return self.scope.get(id).cloned(),
+            Op::Literal(value) => return self.literal(value, &expr.ty),
+            Op::Parameter(_) | Op::Let(_) | Op::Kernel(_) | Op::Row | Op::Field(_) => return None,
+            _ => self.operators += expr.args.len(),
+        }
+        if self.operators > self.abilities.max_operators {
+            return None;
+        }
+        let conditional = conditional || expr.is_conditional() || expr.op == Op::Or;
+        let dialect = self.dialect.clone();
+        let key = |printer: &mut Self, arg: &Expr, filtering| {
+            dialect.key(&printer.term(arg, filtering, conditional)?, Purpose::Equality)
+        };
+        let sql = match (&expr.op, &expr.args[..]) {
+            (Op::And | Op::Or, terms) => {
+                let terms = terms.iter().map(|term| key(self, term, filtering)).collect::<Option<Vec<_>>>()?;
+                format!("({})", terms.join(if expr.op == Op::And { " AND " } else { " OR " }))
+            }
+            (Op::Not, [value]) => format!("(NOT {})", key(self, value, false)?),
+            (Op::IsTrue, [value]) => format!("({} IS TRUE)", key(self, value, true)?),
+            (Op::IsNull, [value]) if self.abilities.whole_language => {
+                format!("({} IS NULL)", self.term(value, false, conditional)?.sql)
+            }
+            (Op::IsNull, [value]) => format!("({} IS NULL)", key(self, value, false)?),
+            (Op::NotDistinct, [left, right]) => format!(
+                "({} {} {})",
+                key(self, left, false)?,
+                dialect.abilities().not_distinct,
+                key(self, right, false)?
+            ),
+            (Op::Compare(kind), [left, right]) => {
+                let (left, right) = (self.operand(left, conditional)?, self.operand(right, conditional)?);
+                comparison(dialect.as_ref(), *kind, &left, &right, filtering)?
+            }
+            (Op::Quantified { test, all }, [value, array]) => {
+                self.quantified(test, *all, value, array, filtering, conditional)?
+            }
+            (Op::Subquery(kind, plan), _) => match kind {
+                SubqueryKind::Exists => format!("(EXISTS {})", self.subquery(plan)?),
+                SubqueryKind::Scalar => self.subquery(plan)?,
+                SubqueryKind::Array => {
+                    dialect.parameter("", &expr.ty)?;
+                    format!("(ARRAY{})", self.subquery(plan)?)
+                }
+            },
+            (_, args) => {
+                let args = args.iter().map(|arg| self.term(arg, false, conditional)).collect::<Option<Vec<_>>>()?;
+                return dialect.spell(expr, &args, self.default_settings);
+            }
+        };
+        Some(Term::computed(sql, &expr.ty))
+    }
+
+    /// Whether this equates two columns in a way that lets the source look one up by the other.
+    pub(super) fn is_indexable_equality(&mut self, term: &Expr) -> bool {
+        let (Op::Compare(Comparison::Eq), [left, right]) = (&term.op, &term.args[..]) else { return false };
+        let Some((left, right)) = self.operand(left, false).zip(self.operand(right, false)) else { return false };
+        let is_own_key = |side: &Term| self.dialect.key(side, Purpose::Equality).as_ref() == Some(&side.sql);
+        left.column().is_some()
+            && right.column().is_some()
+            && (is_own_key(&left) && is_own_key(&right) || self.dialect.is_lookup(Comparison::Eq, &left, &right))
+    }
+
+    /// A cast that cannot change a comparison is left out, since it would hide the column from its index.
+    fn operand(&mut self, expr: &Expr, conditional: bool) -> Option<Term> {
+        match &expr.op {
+            Op::Cast(cast)
+                if is_relabelling(cast)
+                    || self.abilities.whole_language
+                        && (&cast.from, &cast.to, cast.typmod) == (&Type::Date, &Type::Timestamp, -1) =>
+            {
+                self.operand(&expr.args[0], conditional)
+            }
+            _ => self.term(expr, false, conditional),
+        }
+    }
+
+    fn subquery(&mut self, plan: &Rel) -> Option<String> {
+        if !self.abilities.whole_language {
+            return None;
+        }
+        let select = self.rel(plan)?;
+        Some(format!("({})", self.render(&select)?))
+    }
+
+    fn quantified(
+        &mut self,
+        test: &Test,
+        all: bool,
+        value: &Expr,
+        array: &Expr,
+        filtering: bool,
+        conditional: bool,
+    ) -> Option<String> {
+        let dialect = self.dialect.clone();
+        if self.abilities.whole_language {
+            let (value, operator) = match test {
+                Test::Compare(kind) => {
+                    (dialect.key(&self.operand(value, conditional)?, purpose(*kind))?, symbol(*kind))
+                }
+                Test::Call(call) => {
+                    // The operator may be sent if it could be sent with plain operands.
+                    let (value, element) = (self.term(value, false, conditional)?, Expr::null(call.args[1].clone()));
+                    let stand_in = Expr::call(call.clone(), vec![Expr::null(value.ty.clone()), element.clone()]);
+                    dialect.spell(&stand_in, &[value.clone(), self.expr(&element)?], self.default_settings)?;
+                    (dialect.key(&value, Purpose::Order)?, call.function.name)
+                }
+            };
+            let rows = match &array.op {
+                Op::Subquery(SubqueryKind::Array, plan) => self.subquery(plan),
+                _ => None,
+            };
+            let candidates = rows.or_else(|| Some(format!("({})", self.term(array, false, conditional)?.sql)))?;
+            return Some(format!("({value} {operator} {} {candidates})", if all { "ALL" } else { "ANY" }));
+        }
+        if *test != Test::Compare(if all { Comparison::NotEq } else { Comparison::Eq }) {
+            return None;
+        }
+        let items = match (&array.op, array.as_literal().and_then(Value::as_array)) {
+            (_, Some(list)) => {
+                list.elements().iter().map(|item| self.literal(item, &value.ty)).collect::<Option<Vec<_>>>()?
+            }
+            (Op::Call(call), _) if call.function.name == "array_of" => {
+                array.args.iter().map(|item| self.operand(item, conditional)).collect::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        let value = self.operand(value, conditional).filter(|_| !items.is_empty())?;
+        let keys = items.iter().map(|item| dialect.key(item, Purpose::Equality)).collect::<Option<Vec<_>>>()?;
+        let exact = format!(
+            "{} {} ({})",
+            dialect.key(&value, Purpose::Equality)?,
+            if all { "NOT IN" } else { "IN" },
+            keys.join(", ")
+        );
+        let plain =
+            format!("{} IN ({})", value.sql, items.iter().map(|item| item.sql.as_str()).collect::<Vec<_>>().join(", "));
+        Some(narrowed(
+            exact,
+            plain,
+            filtering && !all && items.iter().all(|item| dialect.is_lookup(Comparison::Eq, &value, item)),
+        ))
+    }
+}

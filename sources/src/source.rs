@@ -1,0 +1,205 @@
+//! One connection of the project, and what is known of its tables.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use scrim_catalog::{Connection, Target};
+use scrim_types::{Reader, Result, Type, Value};
+
+use crate::dialect::Dialect;
+use crate::mysql::MySqlDriver;
+use crate::postgres::PostgresDriver;
+use crate::sqlite::SqliteDriver;
+use crate::statement::{Batches, Format, Request, ResultColumn, RowChunks};
+use crate::table::{Layout, SourceTable, TableName};
+
+/// How long a description is relied on before the source is asked whether it still holds.
+const TRUSTED_FOR: Duration = Duration::from_secs(60);
+/// The same for a failure, and for a description in which something was missed.
+const DOUBTED_FOR: Duration = Duration::from_secs(1);
+
+#[async_trait]
+pub(crate) trait Driver: Send + Sync {
+    async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey>;
+
+    fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
+
+    fn relay(
+        self: Arc<Self>,
+        _request: Arc<Request>,
+        _arguments: Vec<Value>,
+        _formats: &[Format],
+    ) -> Option<RowChunks> {
+        None
+    }
+}
+
+/// All the rows of one of a driver's own statements. The `arguments` are arrays of text.
+pub(crate) async fn fetch(
+    driver: Arc<dyn Driver>,
+    sql: &str,
+    arguments: Vec<Value>,
+    types: &[Type],
+) -> Result<Vec<Vec<Value>>> {
+    let columns = types.iter().map(|ty| ResultColumn { ty: ty.clone(), origin: None }).collect();
+    let request = Request::new(sql.into(), vec![Type::Text.array_of(); arguments.len()], columns);
+    let (mut batches, mut rows) = (driver.query(Arc::new(request), arguments), Vec::new());
+    while let Some(batch) = batches.try_next().await? {
+        let readers =
+            types.iter().zip(&batch.columns).map(|(ty, values)| Reader::new(ty, values)).collect::<Result<Vec<_>>>()?;
+        for row in 0..batch.rows {
+            rows.push(readers.iter().map(|reader| reader.value(row)).collect::<Result<_>>()?);
+        }
+    }
+    Ok(rows)
+}
+
+/// What a source said of itself and of the tables that cards name.
+pub(crate) struct Survey {
+    dialect: Arc<dyn Dialect>,
+    tables: HashMap<TableName, Layout>,
+}
+
+impl Survey {
+    /// `find` is asked for each spelling of a schema and a name in turn.
+    pub fn new(
+        dialect: Arc<dyn Dialect>,
+        wanted: &[TableName],
+        mut find: impl FnMut(Option<&str>, &str) -> Option<Layout>,
+    ) -> Self {
+        let tables = wanted.iter().filter_map(|table| {
+            let schemas: Vec<_> = table
+                .schemas
+                .iter()
+                .map(|schema| Some(schema.as_str()))
+                .chain(table.schemas.is_empty().then_some(None))
+                .collect();
+            let layout =
+                schemas.into_iter().find_map(|schema| table.names.iter().find_map(|name| find(schema, name)))?;
+            Some((table.clone(), layout))
+        });
+        Self { tables: tables.collect(), dialect }
+    }
+
+    /// Whether plans made for the one are right for the other. Row estimates may be up to ten times off.
+    fn agrees_with(&self, other: &Self) -> bool {
+        let same = |(name, own): (&TableName, &Layout)| {
+            other.tables.get(name).is_some_and(|theirs| {
+                let growth = theirs.rows.unwrap_or(1.0) / own.rows.unwrap_or(1.0);
+                (&own.from, &own.columns) == (&theirs.from, &theirs.columns) && (0.1..10.0).contains(&growth)
+            })
+        };
+        format!("{:?}", self.dialect) == format!("{:?}", other.dialect)
+            && self.tables.len() == other.tables.len()
+            && self.tables.iter().all(same)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SourceId(u64);
+
+pub struct Source {
+    pub id: SourceId,
+    pub name: String,
+    pub(crate) driver: Arc<dyn Driver>,
+    wanted: Vec<TableName>,
+    latest: Mutex<Option<Arc<Description>>>,
+    /// Held while the source is being asked, so that statements which arrive together share the answer.
+    asking: tokio::sync::Mutex<()>,
+}
+
+/// A survey or its failure, with how long it holds.
+pub struct Description {
+    pub source: SourceId,
+    outcome: Result<Survey>,
+    /// When it was last confirmed, and for how long from then.
+    validity: Mutex<(Instant, Duration)>,
+}
+
+impl Description {
+    pub fn is_current(&self) -> bool {
+        let (confirmed, lifetime) = *self.validity.lock().unwrap_or_else(PoisonError::into_inner);
+        confirmed.elapsed() < lifetime
+    }
+
+    /// A table or column is missing from it, which the operator may be about to create.
+    pub fn doubt(&self) {
+        self.shorten(DOUBTED_FOR);
+    }
+
+    pub(crate) fn expire(&self) {
+        self.shorten(Duration::ZERO);
+    }
+
+    fn shorten(&self, most: Duration) {
+        let (_, lifetime) = &mut *self.validity.lock().unwrap_or_else(PoisonError::into_inner);
+        *lifetime = most.min(*lifetime);
+    }
+}
+
+impl Source {
+    /// Must be called inside the runtime that is to own the connections. None is opened yet.
+    pub fn new(connection: Arc<Connection>, wanted: Vec<TableName>) -> Arc<Self> {
+        static IDS: AtomicU64 = AtomicU64::new(0);
+        let (name, connect_sql) = (connection.name.clone(), connection.connect_sql.clone());
+        let driver: Arc<dyn Driver> = match &connection.target {
+            Target::Postgres(target) => Arc::new(PostgresDriver::new(&name, target.clone(), connect_sql)),
+            Target::MySql(target) => Arc::new(MySqlDriver::new(&name, target.clone(), connect_sql)),
+            Target::Sqlite(target) => Arc::new(SqliteDriver::new(&name, target.file.clone(), connect_sql)),
+        };
+        Arc::new(Self {
+            id: SourceId(IDS.fetch_add(1, Ordering::Relaxed)),
+            name,
+            driver,
+            wanted,
+            latest: Mutex::default(),
+            asking: Default::default(),
+        })
+    }
+
+    fn latest(&self) -> Option<Arc<Description>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// `None` if the source must be asked first.
+    pub fn description(&self) -> Option<Arc<Description>> {
+        self.latest().filter(|description| description.is_current())
+    }
+
+    /// If nothing has changed, the old description holds again, and with it the plans that rest on it.
+    pub async fn describe(&self) -> Arc<Description> {
+        let _asking = self.asking.lock().await;
+        if let Some(current) = self.description() {
+            return current;
+        }
+        let outcome = self.driver.clone().describe(&self.wanted).await;
+        if let Err(error) = &outcome {
+            tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
+        }
+        let validity = (Instant::now(), if outcome.is_ok() { TRUSTED_FOR } else { DOUBTED_FOR });
+        let unchanged =
+            self.latest().filter(|old| matches!((&old.outcome, &outcome), (Ok(old), Ok(new)) if old.agrees_with(new)));
+        let description = unchanged
+            .unwrap_or_else(|| Arc::new(Description { source: self.id, outcome, validity: Mutex::new(validity) }));
+        *description.validity.lock().unwrap_or_else(PoisonError::into_inner) = validity;
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(description.clone());
+        description
+    }
+
+    /// `name` is one of those that the source was made with.
+    pub fn table(self: &Arc<Self>, description: &Arc<Description>, name: &TableName) -> Result<Option<SourceTable>> {
+        let survey = description.outcome.as_ref().map_err(Clone::clone)?;
+        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows }| SourceTable {
+            source: self.clone(),
+            description: description.clone(),
+            dialect: survey.dialect.clone(),
+            from,
+            columns,
+            rows,
+        }))
+    }
+}

@@ -1,0 +1,89 @@
+//! The nearest PostgreSQL type for each column that a SQLite table declares.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension};
+use scrim_types::Type;
+
+use super::dialect::Sqlite;
+use crate::dialect::Dialect;
+use crate::source::Survey;
+use crate::table::{Layout, SourceColumn, Storage, TableName};
+
+pub fn describe(connection: &Connection, wanted: &[TableName]) -> rusqlite::Result<Survey> {
+    let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
+    // Reading the schema here reports a file that is locked or is no database, which below would look like no table.
+    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get::<_, i64>(0))?;
+    let dialect = Arc::new(Sqlite { is_utf8: encoding == "UTF-8" });
+    Ok(Survey::new(dialect.clone(), wanted, |schema, name| layout(connection, &dialect, schema, name).ok().flatten()))
+}
+
+fn layout(
+    connection: &Connection,
+    dialect: &Sqlite,
+    schema: Option<&str>,
+    name: &str,
+) -> rusqlite::Result<Option<Layout>> {
+    let mut tables = connection.prepare_cached("SELECT schema, type = 'table', strict, wr FROM pragma_table_list(?1) WHERE ?2 IS NULL OR schema = ?2 COLLATE NOCASE")?;
+    let found = tables.query_row((name, schema), |row| <(String, bool, bool, bool)>::try_from(row)).optional()?;
+    let Some((schema, is_table, is_strict, without_rowid)) = found else { return Ok(None) };
+    let mut declared = connection.prepare_cached(
+        "SELECT name, upper(type), \"notnull\", pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk') \
+         FROM pragma_table_xinfo(?1, ?2)",
+    )?;
+    let columns = declared.query_map((name, &schema), |row| {
+        let (name, declared, not_null, is_rowid): (String, String, bool, bool) = row.try_into()?;
+        let (ty, typmod) = nearest_type(&declared);
+        let is_stored_as_declared =
+            matches!(ty, Type::Int8 | Type::Text | Type::Varchar) && has_affinity(&declared, &ty);
+        let storage = match is_stored_as_declared && is_table {
+            true if is_strict || is_rowid => Storage::Exact,
+            true => Storage::Indexable,
+            false => Storage::Loose,
+        };
+        // Blank text reads as null whatever the table declares.
+        let not_null = storage == Storage::Exact && (not_null || is_rowid);
+        Ok(Arc::new(SourceColumn { name, ty, typmod, not_null, reading: None, storage, collation: None }))
+    })?;
+    let from = format!("{}.{}", dialect.quote(&schema), dialect.quote(name));
+    let highest = || {
+        connection
+            .query_row(&format!("SELECT max(_rowid_) - min(_rowid_) + 1.0 FROM {from}"), [], |row| row.get(0))
+            .ok()
+    };
+    let rows = (is_table && !without_rowid).then(highest).flatten();
+    Ok(Some(Layout { columns: columns.collect::<rusqlite::Result<_>>()?, from, rows }))
+}
+
+/// By SQLite's own rules, which look for these letters anywhere in the declaration.
+fn has_affinity(declared: &str, ty: &Type) -> bool {
+    if *ty == Type::Int8 {
+        declared.contains("INT")
+    } else {
+        !declared.contains("INT") && ["CHAR", "CLOB", "TEXT"].iter().any(|word| declared.contains(word))
+    }
+}
+
+fn nearest_type(declared: &str) -> (Type, i32) {
+    let (name, modifiers) = declared.split_once('(').unwrap_or((declared, ""));
+    let modifiers: Vec<i32> =
+        modifiers.trim_end_matches([')', ' ']).split(',').filter_map(|number| number.trim().parse().ok()).collect();
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let ty = match name.trim() {
+        "BOOL" | "BOOLEAN" => Type::Bool,
+        "DATE" => Type::Date,
+        "TIME" => Type::Time,
+        "DATETIME" | "TIMESTAMP" => Type::Timestamp,
+        "DECIMAL" | "NUMERIC" => Type::Numeric,
+        "POINT" | "INTERVAL" => Type::Unknown,
+        _ if has(&["INT"]) => Type::Int8,
+        _ if has(&["CHAR"]) => Type::Varchar,
+        _ if has(&["TEXT", "CLOB"]) => Type::Text,
+        _ if has(&["BLOB"]) => Type::Bytea,
+        _ if has(&["REAL", "FLOA", "DOUB"]) => Type::Float8,
+        _ => Type::Unknown,
+    };
+    let sized = matches!(ty, Type::Numeric | Type::Varchar) && !modifiers.is_empty();
+    let typmod = sized.then(|| ty.typmod(&modifiers).ok()).flatten();
+    (ty, typmod.unwrap_or(-1))
+}

@@ -1,0 +1,121 @@
+//! SQLite runs in our process, so it is given our own functions to compare and aggregate with. Values travel
+//! through a statement as they are stored, and are converted where they are compared or come back.
+
+use rusqlite::types::Value as Stored;
+use scrim_functions::Comparison;
+use scrim_sql::plan::{AggregateCall, Expr, Op};
+use scrim_types::{Type, Value};
+
+use super::functions::{AGGREGATE, KEY};
+use super::values;
+use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling, standard_string};
+use crate::table::Storage;
+
+/// They take one argument, and give null for no rows.
+const AGGREGATES: [&str; 7] = ["sum", "avg", "min", "max", "bool_and", "bool_or", "every"];
+
+#[derive(Debug)]
+pub struct Sqlite {
+    /// In a UTF-16 database, text sorts otherwise.
+    pub is_utf8: bool,
+}
+
+fn is_text(ty: &Type) -> bool {
+    matches!(ty, Type::Text | Type::Varchar)
+}
+
+impl Sqlite {
+    fn knows(&self, ty: &Type) -> bool {
+        is_text(ty) && self.is_utf8
+            || ty.is_integer()
+            || matches!(
+                ty,
+                Type::Bool | Type::Float8 | Type::Numeric | Type::Date | Type::Time | Type::Timestamp | Type::Bytea
+            )
+    }
+}
+
+/// The first arguments of our functions.
+fn described(term: &Term) -> String {
+    format!("{}, {}, {}", term.sql, term.ty.oid(), term.column().map_or(-1, |column| column.typmod))
+}
+
+fn storage(term: &Term) -> Storage {
+    term.column().map_or(Storage::Exact, |column| column.storage)
+}
+
+impl Dialect for Sqlite {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            whole_language: false,
+            max_tables: 60,
+            max_operators: 400,
+            numbered_parameters: true,
+            parameter_mark: '?',
+            fence: "LIMIT -1 OFFSET 0",
+            not_distinct: "IS",
+        }
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Option<String> {
+        match values::store(value.clone(), ty).filter(|_| self.knows(ty))? {
+            Stored::Null => Some("NULL".into()),
+            Stored::Integer(number) if number < 0 => Some(format!("({number})")),
+            Stored::Integer(number) => Some(number.to_string()),
+            Stored::Text(text) => standard_string(&text),
+            Stored::Blob(bytes) => Some(format!("x'{}'", hex::encode(bytes))),
+            Stored::Real(_) => None,
+        }
+    }
+
+    fn parameter(&self, mark: &str, ty: &Type) -> Option<String> {
+        self.knows(ty).then(|| mark.to_owned())
+    }
+
+    fn key(&self, term: &Term, _: Purpose) -> Option<String> {
+        self.knows(&term.ty).then(|| match storage(term) {
+            Storage::Exact if term.ty.is_integer() || term.ty == Type::Bool => term.sql.clone(),
+            Storage::Exact if is_text(&term.ty) && term.column().is_none() => term.sql.clone(),
+            // The column may have a collation that ignores case or spaces.
+            Storage::Exact if is_text(&term.ty) => format!("{} COLLATE BINARY", term.sql),
+            _ => format!("{KEY}({})", described(term)),
+        })
+    }
+
+    fn is_lookup(&self, comparison: Comparison, left: &Term, right: &Term) -> bool {
+        let same_storage = left.ty.is_integer() && right.ty.is_integer()
+            || is_text(&left.ty) && is_text(&right.ty) && comparison == Comparison::Eq;
+        same_storage
+            && comparison != Comparison::NotEq
+            && storage(left) != Storage::Loose
+            && storage(right) != Storage::Loose
+    }
+
+    fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {
+        let (Op::Cast(cast), [value]) = (&expr.op, args) else { return None };
+        if is_relabelling(cast) {
+            return Some(Term { ty: cast.to.clone(), ..value.clone() });
+        }
+        let widens = cast.from.is_integer() && matches!(cast.to, Type::Numeric | Type::Float8) && cast.typmod < 0;
+        let origin = if let Origin::Constant = value.origin { Origin::Constant } else { Origin::Computed };
+        Some(Term { origin, ..Term::computed(self.key(value, Purpose::Equality).filter(|_| widens)?, &cast.to) })
+    }
+
+    fn aggregate(&self, call: &AggregateCall, parts: AggregateParts, _: bool) -> Option<String> {
+        let name = call.call.function.name;
+        let sql = match &parts.args[..] {
+            _ if parts.order.is_some() || !self.knows(&call.call.returns) => return None,
+            [] if name == "count" => "count(*)".into(),
+            [value] if name == "count" => format!(
+                "count({}{})",
+                if call.distinct { "DISTINCT " } else { "" },
+                self.key(value, Purpose::Grouping)?
+            ),
+            [value] if AGGREGATES.contains(&name) && !call.distinct && self.knows(&value.ty) => {
+                format!("{AGGREGATE}({}, '{name}')", described(value))
+            }
+            _ => return None,
+        };
+        Some(parts.filter.map_or(sql.clone(), |condition| format!("({sql} FILTER (WHERE {condition}))")))
+    }
+}

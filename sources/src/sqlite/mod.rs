@@ -1,0 +1,166 @@
+//! SQLite sources. A statement runs on a blocking thread, a batch ahead of its reader.
+//!
+//! This is rusqlite rather than sqlx, which cannot add functions to a connection without unsafe code, and sends
+//! each row through a channel.
+
+mod describe;
+mod dialect;
+mod functions;
+mod values;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use scrim_catalog::Secret;
+use scrim_types::{Batch, Builder, Error, Result, SqlState, Type, Value};
+use tokio::sync::mpsc;
+
+use crate::failure::{cannot_connect, misfit, refused};
+use crate::pool::Pool;
+use crate::source::{Driver, Survey};
+use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
+use crate::table::TableName;
+
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+/// How many of SQLite's instructions run between two looks at whether the rows are still wanted.
+const STEPS_BETWEEN_CHECKS: i32 = 20_000;
+
+pub struct SqliteDriver {
+    name: String,
+    file: PathBuf,
+    connect_sql: Option<Secret>,
+    pool: Pool<Connection>,
+}
+
+impl SqliteDriver {
+    pub fn new(name: &str, file: PathBuf, connect_sql: Option<Secret>) -> Self {
+        Self { name: name.to_owned(), file, connect_sql, pool: Pool::new() }
+    }
+
+    fn open(&self) -> Result<Connection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.file, flags)
+            .map_err(|_| cannot_connect(&self.name, "its file is missing or cannot be read"))?;
+        let prepare = || {
+            connection.busy_timeout(LOCK_WAIT)?;
+            functions::register(&connection)?;
+            connection.execute_batch(self.connect_sql.as_ref().map_or("", Secret::expose))?;
+            connection.execute_batch("PRAGMA query_only = on")
+        };
+        prepare().map_err(|_| cannot_connect(&self.name, "its connect-time SQL failed"))?;
+        Ok(connection)
+    }
+
+    async fn on_connection<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut lease = self.pool.lease(&self.name, || async { self.open() }).await?;
+        let run = move || {
+            let outcome = work(&self, &mut lease.connection);
+            // After a failure the file may be another one, which only a new connection sees.
+            if outcome.is_ok() {
+                self.pool.release(lease);
+            }
+            outcome
+        };
+        tokio::task::spawn_blocking(run).await.map_err(|_| Error::internal("reading from SQLite failed"))?
+    }
+
+    fn failure(&self, failure: rusqlite::Error) -> Error {
+        let state = match (failure.sqlite_error_code(), functions::failure(&failure.to_string())) {
+            (_, Some(SqlState::INVALID_TEXT_REPRESENTATION)) => return self.misfit(None),
+            (_, Some(state)) => state,
+            (Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt), _) => {
+                return cannot_connect(&self.name, "its file is not a sound SQLite database");
+            }
+            (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => SqlState::LOCK_NOT_AVAILABLE,
+            (Some(ErrorCode::OperationInterrupted), _) => SqlState::QUERY_CANCELED,
+            (Some(ErrorCode::Unknown) | None, _) => SqlState::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
+            _ => SqlState::IO_ERROR,
+        };
+        refused(&self.name, state)
+    }
+
+    fn misfit(&self, result: Option<&ResultColumn>) -> Error {
+        misfit(&self.name, result)
+            .with_hint("SQLite does not enforce types. Dates must be text that starts with the year.")
+    }
+
+    /// Reads until the rows are no longer wanted, however long the next one takes.
+    fn read(
+        &self,
+        connection: &mut Connection,
+        request: &Request,
+        arguments: Vec<Value>,
+        sender: &mpsc::Sender<Batch>,
+    ) -> Result<()> {
+        let watcher = sender.downgrade();
+        let is_unwanted = move || watcher.upgrade().is_none_or(|sender| sender.is_closed());
+        connection
+            .progress_handler(STEPS_BETWEEN_CHECKS, Some(is_unwanted))
+            .map_err(|failure| self.failure(failure))?;
+        self.send_rows(connection, request, arguments, sender)?;
+        connection.progress_handler(0, None::<fn() -> bool>).map_err(|failure| self.failure(failure))
+    }
+
+    fn send_rows(
+        &self,
+        connection: &Connection,
+        request: &Request,
+        arguments: Vec<Value>,
+        sender: &mpsc::Sender<Batch>,
+    ) -> Result<()> {
+        let fail = |failure| self.failure(failure);
+        let stored = arguments.into_iter().zip(&request.parameters).map(|(value, ty)| values::store(value, ty));
+        let stored =
+            stored.collect::<Option<Vec<_>>>().ok_or_else(|| Error::internal("a parameter has no stored form"))?;
+        let mut statement = connection.prepare_cached(&request.sql).map_err(fail)?;
+        let mut rows = statement.query(rusqlite::params_from_iter(stored)).map_err(fail)?;
+        let mut builders: Vec<_> = request.columns.iter().map(|column| Builder::new(&column.ty, 0)).collect();
+        loop {
+            let (mut count, mut bytes) = (0, 0);
+            while count < BATCH_ROWS && bytes < BATCH_BYTES {
+                let Some(row) = rows.next().map_err(fail)? else { break };
+                for (position, (column, builder)) in request.columns.iter().zip(&mut builders).enumerate() {
+                    let stored = row.get_ref(position).map_err(fail)?;
+                    bytes += stored.as_bytes().map_or(0, <[u8]>::len);
+                    append(builder, stored, column).ok_or_else(|| self.misfit(Some(column)))?;
+                }
+                count += 1;
+            }
+            let batch = Batch::new(builders.iter_mut().map(Builder::finish).collect(), count);
+            if count == 0 || sender.blocking_send(batch).is_err() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn append(builder: &mut Builder, stored: ValueRef, column: &ResultColumn) -> Option<()> {
+    if let (ValueRef::Text(bytes), Type::Text | Type::Varchar) = (stored, &column.ty) {
+        return builder.push_str(values::text(bytes)?).ok();
+    }
+    builder.push(&values::read(stored, &column.ty, column.origin.as_ref().map_or(-1, |origin| origin.typmod))?).ok()
+}
+
+#[async_trait]
+impl Driver for SqliteDriver {
+    async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey> {
+        let wanted = wanted.to_vec();
+        self.on_connection(move |driver, connection| {
+            describe::describe(connection, &wanted).map_err(|failure| driver.failure(failure))
+        })
+        .await
+    }
+
+    fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {
+        produced_by(|sender| {
+            self.on_connection(move |driver, connection| driver.read(connection, &request, arguments, &sender))
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! A statement for a source, and the two forms in which its rows come back.
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::{BufMut, BytesMut};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use scrim_types::{Batch, Error, Result, SqlState, Type, Value};
+use tokio::sync::mpsc;
+
+use crate::source::{Description, Source};
+use crate::table::SourceColumn;
+
+pub type Batches = BoxStream<'static, Result<Batch>>;
+pub type RowChunks = BoxStream<'static, Result<RowChunk>>;
+
+/// A batch is closed at this many rows, or when its values pass this many bytes.
+pub(crate) const BATCH_ROWS: usize = 8192;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Text,
+    Binary,
+}
+
+/// Whole DataRow messages of the PostgreSQL protocol, in UTF-8, ready for a client's socket.
+#[derive(Debug, Default)]
+pub struct RowChunk {
+    pub data: BytesMut,
+    pub rows: usize,
+}
+
+impl RowChunk {
+    /// `fields` is each field's length and bytes.
+    pub fn push(&mut self, count: i16, fields: &[u8]) {
+        self.data.reserve(fields.len() + 7);
+        self.data.put_u8(b'D');
+        self.data.put_u32(fields.len() as u32 + 6);
+        self.data.put_i16(count);
+        self.data.put_slice(fields);
+        self.rows += 1;
+    }
+
+    /// The fields of each row.
+    pub fn iter(&self) -> impl Iterator<Item = impl Iterator<Item = Option<&[u8]>>> {
+        self.messages().map(|message| fields(&message[7..]))
+    }
+
+    fn messages(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.data[..];
+        std::iter::from_fn(move || {
+            let length = u32::from_be_bytes(*rest.get(1..)?.first_chunk()?) as usize;
+            rest.split_off(..length + 1)
+        })
+    }
+
+    /// Takes the first rows, or all if there are fewer.
+    pub fn split_to(&mut self, rows: usize) -> Self {
+        if rows >= self.rows {
+            return std::mem::take(self);
+        }
+        let bytes = self.messages().take(rows).map(<[u8]>::len).sum();
+        self.rows -= rows;
+        Self { data: self.data.split_to(bytes), rows }
+    }
+}
+
+pub(crate) fn fields(mut rest: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
+    std::iter::from_fn(move || {
+        let length;
+        (length, rest) = rest.split_first_chunk()?;
+        match usize::try_from(i32::from_be_bytes(*length)) {
+            Ok(length) => rest.split_off(..length).map(Some),
+            Err(_) => Some(None),
+        }
+    })
+}
+
+/// The batches that `work` sends, one ahead of the reader, and then its failure if it has one. It learns from the
+/// channel's closing that the reader has gone.
+pub(crate) fn produced_by<F: Future<Output = Result<()>> + Send + 'static>(
+    work: impl FnOnce(mpsc::Sender<Batch>) -> F,
+) -> Batches {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let outcome = stream::once(work(sender)).try_filter_map(|()| std::future::ready(Ok(None)));
+    stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok), outcome).boxed()
+}
+
+/// What a driver needs to run a statement.
+pub(crate) struct Request {
+    /// Names the statement where a connection keeps it prepared.
+    pub id: u64,
+    pub sql: String,
+    pub parameters: Vec<Type>,
+    /// The statement may give one more, since not every dialect has an empty select list.
+    pub columns: Vec<ResultColumn>,
+    runs: AtomicU64,
+}
+
+pub(crate) struct ResultColumn {
+    pub ty: Type,
+    pub origin: Option<Arc<SourceColumn>>,
+}
+
+impl Request {
+    pub fn new(sql: String, parameters: Vec<Type>, columns: Vec<ResultColumn>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), sql, parameters, columns, runs: AtomicU64::new(0) }
+    }
+
+    /// Counts a run, and tells whether there was one before. Only then is the statement worth keeping prepared.
+    pub fn is_repeated(&self) -> bool {
+        self.runs.fetch_add(1, Ordering::Relaxed) > 0
+    }
+}
+
+pub struct Statement {
+    pub(crate) request: Arc<Request>,
+    pub(crate) source: Arc<Source>,
+    /// What it was printed for.
+    pub(crate) description: Arc<Description>,
+}
+
+impl Debug for Statement {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Statement {}", self.request.id)
+    }
+}
+
+impl Statement {
+    /// For showing.
+    pub fn sql(&self) -> String {
+        self.request.sql.replace('\0', "?")
+    }
+
+    pub fn connection(&self) -> &str {
+        &self.source.name
+    }
+
+    /// Nothing is sent before the first poll, and dropping the stream stops the source.
+    pub fn query(&self, arguments: Vec<Value>) -> Batches {
+        self.source.driver.clone().query(self.request.clone(), arguments).inspect_err(self.watch_for_drift()).boxed()
+    }
+
+    /// The rows as the source itself encodes them under default settings, if it speaks the PostgreSQL protocol.
+    pub fn relay(&self, arguments: Vec<Value>, formats: &[Format]) -> Option<RowChunks> {
+        let chunks = self.source.driver.clone().relay(self.request.clone(), arguments, formats)?;
+        Some(chunks.inspect_err(self.watch_for_drift()).boxed())
+    }
+
+    /// A name or type that the source no longer knows means that its description is out of date.
+    fn watch_for_drift(&self) -> impl Fn(&Error) + use<> {
+        let description = self.description.clone();
+        move |error| {
+            if error.state.code().starts_with("42") || error.state == SqlState::FEATURE_NOT_SUPPORTED {
+                description.expire();
+            }
+        }
+    }
+}

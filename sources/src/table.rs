@@ -1,0 +1,145 @@
+//! A source's tables, as they appear in plans.
+
+use std::sync::Arc;
+
+use scrim_functions::Comparison;
+use scrim_sql::plan::Table;
+use scrim_types::{Result, Type, error};
+
+use crate::dialect::{Dialect, Origin, Term};
+use crate::print::comparison;
+use crate::source::{Description, Source};
+
+/// The spellings to try, in order. Without a schema, the connection's own search decides.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TableName {
+    pub schemas: Vec<String>,
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceColumn {
+    pub name: String,
+    /// `Unknown` where the source declares none, and the card's type is to be used.
+    pub ty: Type,
+    pub typmod: i32,
+    pub not_null: bool,
+    /// What to write before and after the column's name to read it as `ty`.
+    pub(crate) reading: Option<(String, String)>,
+    pub(crate) storage: Storage,
+    /// Where the source can compare only columns that share one.
+    pub(crate) collation: Option<String>,
+}
+
+impl SourceColumn {
+    pub fn with_type(&self, ty: Type) -> Self {
+        Self { ty, ..self.clone() }
+    }
+}
+
+/// How far the source's own comparison of a column can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Storage {
+    /// Every value is of the declared type.
+    Exact,
+    /// Every value that fits the type is stored as that type, so an index finds it.
+    Indexable,
+    Loose,
+}
+
+/// What the source says of a table.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    /// Its quoted name.
+    pub from: String,
+    pub columns: Vec<Arc<SourceColumn>>,
+    pub rows: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct SourceTable {
+    pub(crate) source: Arc<Source>,
+    pub(crate) description: Arc<Description>,
+    pub(crate) dialect: Arc<dyn Dialect>,
+    /// A name, or a subquery in brackets.
+    pub(crate) from: String,
+    pub columns: Vec<Arc<SourceColumn>>,
+    /// The source's estimate.
+    pub rows: Option<f64>,
+}
+
+impl std::fmt::Debug for SourceTable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("SourceTable")
+    }
+}
+
+impl Table for SourceTable {}
+
+/// One table of a query whose filter is written in the source's own dialect.
+pub struct NativeJoin<'a> {
+    pub table: &'a SourceTable,
+    pub alias: &'a str,
+    /// `INNER`, `LEFT`, `RIGHT` or `FULL`. That of the first table means nothing.
+    pub kind: &'static str,
+    /// Pairs of columns, each given by the position of its table and its position there.
+    pub on: Vec<[(usize, usize); 2]>,
+}
+
+impl SourceTable {
+    pub fn shares_source_with(&self, other: &Self) -> bool {
+        self.source.id == other.source.id
+    }
+
+    /// See [`Description::doubt`].
+    pub fn doubt(&self) {
+        self.description.doubt();
+    }
+
+    pub(crate) fn term(&self, alias: &str, position: usize) -> Term {
+        let column = &self.columns[position];
+        let name = format!("{alias}.{}", self.dialect.quote(&column.name));
+        let sql = column.reading.as_ref().map_or(name.clone(), |(before, after)| format!("{before}{name}{after}"));
+        Term { sql, ty: column.ty.clone(), origin: Origin::Column(column.clone()), not_null: column.not_null }
+    }
+
+    /// Joins tables of one source under a filter that only that source can read. The result has `outputs`.
+    pub fn filtered(tables: &[NativeJoin], filter: &str, outputs: &[(usize, usize)]) -> Result<Self> {
+        let first = tables[0].table;
+        let aliases: Vec<_> = tables.iter().map(|join| first.dialect.quote(join.alias)).collect();
+        let term = |(table, column): (usize, usize)| tables[table].table.term(&aliases[table], column);
+        let mut from = format!("{} {}", first.from, aliases[0]);
+        for (join, alias) in tables.iter().zip(&aliases).skip(1) {
+            let equality = |&[left, right]: &[(usize, usize); 2]| {
+                let (left, right) = (term(left), term(right));
+                let alike = left.ty.category() == right.ty.category()
+                    && (left.ty == right.ty || left.ty.key_type().or(right.ty.key_type()).is_none());
+                let exact =
+                    alike.then(|| comparison(first.dialect.as_ref(), Comparison::Eq, &left, &right, true)).flatten();
+                exact.unwrap_or_else(|| format!("{} = {}", left.sql, right.sql))
+            };
+            let on: Vec<_> = join.on.iter().map(equality).collect();
+            from += &format!(" {} JOIN {} {alias} ON {}", join.kind, join.table.from, on.join(" AND "));
+        }
+        if filter.contains('\0') {
+            return Err(error!(SYNTAX_ERROR, "the filter holds a NUL character"));
+        }
+        let (mut list, mut columns) = (Vec::new(), Vec::new());
+        for (number, &(table, position)) in outputs.iter().enumerate() {
+            let column = &tables[table].table.columns[position];
+            // The number keeps the names apart, and the rest serves error messages.
+            let name: String = format!("{number} {}", column.name).chars().take(15).collect();
+            list.push(format!(
+                "{}.{} AS {}",
+                aliases[table],
+                first.dialect.quote(&column.name),
+                first.dialect.quote(name.trim_end())
+            ));
+            let not_null = column.not_null && tables.len() == 1;
+            columns.push(Arc::new(SourceColumn { name: name.trim_end().to_owned(), not_null, ..(**column).clone() }));
+        }
+        // The line breaks end a comment that the filter may end with.
+        let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));
+        Ok(Self { from, columns, ..first.clone() })
+    }
+}
