@@ -1,1 +1,32 @@
-//! Cards, masks, pushdown, system catalogs and execution.
+//! From a statement to its rows.
+//!
+//! 1. [`Engine::plan`] binds a statement to what its [`Scope`] may see (`resolver`), with each card written out as
+//!    a plan over source tables (`cards`, `masks`) behind a barrier.
+//! 2. `optimize` moves work towards the scans, and `place` gives each source the largest part that it computes
+//!    exactly. The [`Plan`] is cached.
+//! 3. [`Engine::execute`] relays the rows of a plan that one PostgreSQL source answers whole. For any other,
+//!    `exec` runs the rest with DataFusion, and `output` encodes it.
+
+mod cards;
+mod check;
+mod engine;
+mod estimate;
+mod exec;
+mod explain;
+mod masks;
+mod optimize;
+mod output;
+mod place;
+mod plan;
+mod redact;
+mod resolver;
+mod scope;
+mod shape;
+mod snapshot;
+mod system;
+mod writes;
+
+pub use engine::{Engine, EngineOptions};
+pub use plan::Plan;
+pub use scope::{Rights, Scope, Settings};
+pub use scrim_sources::{Format, RowChunk, RowChunks};

@@ -1,0 +1,166 @@
+//! Every card is a plan over source tables. Cards are written out with the model's authority, so they reach
+//! hidden ones; a barrier then stands between them and whatever the client wrote.
+
+mod free_sql;
+mod masking;
+mod table;
+mod visual;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
+use scrim_sources::{Description, Source, SourceId};
+use scrim_sql::plan::{Barrier, Rel};
+use scrim_sql::{OutputColumn, Query, Relation, quote_name};
+use scrim_types::{Error, Result, SqlState, stable_oid};
+pub use table::declared_type;
+
+use crate::snapshot::Snapshot;
+
+const MAX_NESTING: usize = 50;
+
+/// The sources that have just been described for this statement.
+pub type Known = HashMap<SourceId, Arc<Description>>;
+
+/// Writes out cards for one statement.
+pub struct Cards<'a> {
+    snapshot: &'a Snapshot,
+    known: &'a Known,
+    used: RefCell<Known>,
+    undescribed: RefCell<HashMap<SourceId, Arc<Source>>>,
+    /// `None` while the card is being written out.
+    plans: RefCell<HashMap<(String, CardId), Option<Result<CardPlan>>>>,
+    nesting: RefCell<usize>,
+}
+
+#[derive(Clone)]
+struct CardPlan {
+    query: Query,
+    /// The positions of the columns that are declared to tell rows apart.
+    key: Vec<usize>,
+}
+
+/// A card in its service.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    service: &'a Service,
+    model: &'a Model,
+    card: &'a Card,
+}
+
+impl<'a> Cards<'a> {
+    pub fn new(snapshot: &'a Snapshot, known: &'a Known) -> Self {
+        Self {
+            snapshot,
+            known,
+            used: RefCell::default(),
+            undescribed: RefCell::default(),
+            plans: RefCell::default(),
+            nesting: RefCell::default(),
+        }
+    }
+
+    /// While there are any, the errors that cards give mean nothing.
+    pub fn undescribed(&self) -> Vec<Arc<Source>> {
+        self.undescribed.borrow().values().cloned().collect()
+    }
+
+    /// What the plans so far rest on.
+    pub fn descriptions(&self) -> Vec<Arc<Description>> {
+        self.used.borrow().values().cloned().collect()
+    }
+
+    pub fn rest_on(&self, descriptions: impl IntoIterator<Item = Arc<Description>>) {
+        self.used.borrow_mut().extend(descriptions.into_iter().map(|description| (description.source, description)));
+    }
+
+    /// An error may name files and hidden cards.
+    pub fn relation(&self, service: &Service, card: &Card) -> Result<Relation> {
+        let model = service.model.as_ref().map_err(unservable)?;
+        let CardPlan { mut query, key } = self.plan(Site { service, model, card })?;
+        let oid = relation_oid(service, card);
+        query.columns.iter_mut().zip(1..=i16::MAX).for_each(|(column, number)| column.origin = Some((oid, number)));
+        Ok(Relation { schema: service.name.clone(), query, key })
+    }
+
+    fn plan(&self, site: Site) -> Result<CardPlan> {
+        let identity = (site.service.name.clone(), site.card.id);
+        match self.plans.borrow().get(&identity) {
+            Some(Some(known)) => {
+                return known
+                    .clone()
+                    .map(|known| CardPlan { query: Query { plan: known.query.plan.copy(), ..known.query }, ..known });
+            }
+            Some(None) => return Err(site.fault("it is defined in terms of itself")),
+            None if *self.nesting.borrow() >= MAX_NESTING => {
+                return Err(site.fault(format!("cards are nested more than {MAX_NESTING} deep")));
+            }
+            None => {}
+        }
+        self.plans.borrow_mut().insert(identity.clone(), None);
+        *self.nesting.borrow_mut() += 1;
+        let plan = self.write_out(site);
+        *self.nesting.borrow_mut() -= 1;
+        self.plans.borrow_mut().insert(identity, Some(plan.clone()));
+        plan
+    }
+
+    fn write_out(&self, site: Site) -> Result<CardPlan> {
+        match site.card.definition.as_ref().map_err(unservable)? {
+            Definition::Table(_) => self.table(site, &[]),
+            Definition::Visual(query) => self.visual(site, query),
+            Definition::FreeSql(query) => self.free_sql(site, query),
+            Definition::Masking(masking) => self.masking(site, masking),
+            Definition::File(_) | Definition::Json(_) | Definition::Pipeline(_) => {
+                Err(site.unsupported("this kind of card is not supported"))
+            }
+        }
+    }
+}
+
+impl<'a> Site<'a> {
+    fn at(self, card: CardId) -> Self {
+        Self { card: self.model.card(card), ..self }
+    }
+
+    fn fault(self, message: impl Into<String>) -> Error {
+        unservable(&self.card.problem(Fault::error(message)))
+    }
+
+    fn unsupported(self, message: impl Into<String>) -> Error {
+        Error::new(SqlState::FEATURE_NOT_SUPPORTED, self.fault(message).message.clone())
+    }
+
+    /// Puts a barrier on top of the card's plan.
+    fn guard(self, plan: Rel, columns: Vec<OutputColumn>, secret: bool, removes_rows: bool) -> Query {
+        let card = Arc::new(Barrier { name: qualified_name(self.service, self.card), secret, removes_rows });
+        let named = columns.iter().map(|column| column.name.clone()).zip(plan.columns()).collect();
+        Query { plan: Rel::Barrier { input: Box::new(plan), card, columns: named }, columns }
+    }
+}
+
+pub fn unservable(problem: &Problem) -> Error {
+    problem
+        .remedy
+        .iter()
+        .fold(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, problem.to_string()), Error::with_hint)
+}
+
+pub fn qualified_name(service: &Service, card: &Card) -> String {
+    format!("{}.{}", quote_name(&service.name), quote_name(&card.name))
+}
+
+pub fn relation_oid(service: &Service, card: &Card) -> u32 {
+    stable_oid("relation", &[&service.name, &card.name])
+}
+
+/// The exact name, or else the only one that differs from it in case alone.
+fn position_of<'n>(names: impl Iterator<Item = &'n str> + Clone, wanted: &str) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let wanted = wanted.to_lowercase();
+        let mut matches = names.enumerate().filter(|(_, name)| name.to_lowercase() == wanted);
+        matches.next().filter(|_| matches.next().is_none()).map(|(position, _)| position)
+    })
+}

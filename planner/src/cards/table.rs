@@ -1,0 +1,99 @@
+//! Table cards: the declared columns, with the types that the source gives them.
+
+use std::sync::Arc;
+
+use scrim_catalog::{Definition, HopType};
+use scrim_sources::{SourceColumn, SourceTable};
+use scrim_sql::plan::{Column, Handle, Rel};
+use scrim_sql::{OutputColumn, Query};
+use scrim_types::{Error, Result, Type};
+
+use super::{CardPlan, Cards, Site, position_of, unservable};
+use crate::snapshot::table_name;
+
+/// For where only the Hop type is known.
+pub fn declared_type(hop_type: HopType) -> Type {
+    match hop_type {
+        HopType::Integer => Type::Int8,
+        HopType::Number => Type::Float8,
+        HopType::BigNumber => Type::Numeric,
+        HopType::Boolean => Type::Bool,
+        HopType::Date | HopType::Timestamp => Type::Timestamp,
+        HopType::Binary => Type::Bytea,
+        HopType::None
+        | HopType::String
+        | HopType::Serializable
+        | HopType::InternetAddress
+        | HopType::Json
+        | HopType::Uuid => Type::Text,
+    }
+}
+
+impl Cards<'_> {
+    /// `undeclared` are further columns of the physical table, which follow the declared ones.
+    pub(super) fn table(&self, site: Site, undeclared: &[&str]) -> Result<CardPlan> {
+        let table = self.source_table(site)?;
+        let names: Vec<_> =
+            site.card.columns.iter().map(|column| column.name.as_str()).chain(undeclared.iter().copied()).collect();
+        let positions =
+            names.iter().map(|name| self.physical_position(site, &table, name)).collect::<Result<Vec<_>>>()?;
+        Ok(CardPlan { query: scan(table, names.into_iter().zip(positions)), key: site.card.key() })
+    }
+
+    /// The card's physical table, with all its columns.
+    pub(super) fn source_table(&self, site: Site) -> Result<SourceTable> {
+        let Definition::Table(definition) = site.card.definition.as_ref().map_err(unservable)? else {
+            return Err(site.unsupported("only a database table can be used here"));
+        };
+        let source = &self.snapshot.sources[&definition.connection.name];
+        let Some(description) = self.known.get(&source.id).cloned().or_else(|| source.description()) else {
+            self.undescribed.borrow_mut().insert(source.id, source.clone());
+            return Err(Error::internal("a source has not been described"));
+        };
+        self.rest_on([description.clone()]);
+        let Some(mut table) = source.table(&description, &table_name(definition))? else {
+            description.doubt();
+            return Err(
+                site.fault(format!("table \"{}\" was not found at source \"{}\"", definition.name, source.name))
+            );
+        };
+        for column in &mut table.columns {
+            let ty = match &column.ty {
+                Type::Unknown => site
+                    .card
+                    .column_index(&column.name)
+                    .map_or(Type::Text, |index| declared_type(site.card.columns[index].hop_type)),
+                _ => continue,
+            };
+            *column = Arc::new(SourceColumn::with_type(column, ty));
+        }
+        Ok(table)
+    }
+
+    pub(super) fn physical_position(&self, site: Site, table: &SourceTable, name: &str) -> Result<usize> {
+        let names = table.columns.iter().map(|column| column.name.as_str());
+        let spellings = match &site.card.definition {
+            Ok(Definition::Table(definition)) => definition.connection.spellings(name),
+            _ => Vec::new(),
+        };
+        let spelt = spellings.iter().find_map(|spelling| names.clone().position(|own| own == spelling));
+        spelt.or_else(|| position_of(names, name)).ok_or_else(|| {
+            table.doubt();
+            site.fault(format!("column \"{name}\" was not found in the source's table"))
+        })
+    }
+}
+
+/// Reads the columns at these positions, under these names.
+pub(super) fn scan<'n>(table: SourceTable, columns: impl Iterator<Item = (&'n str, usize)>) -> Query {
+    let (columns, outputs) = columns
+        .map(|(name, position)| {
+            let SourceColumn { ty, typmod, .. } = &*table.columns[position];
+            (
+                (position, Column::fresh(ty.clone())),
+                OutputColumn { typmod: *typmod, ..OutputColumn::new(name, ty.clone()) },
+            )
+        })
+        .unzip();
+    Query { plan: Rel::Scan { table: Handle(Arc::new(table)), columns }, columns: outputs }
+}

@@ -1,0 +1,134 @@
+//! Visual query cards: joins of table cards, under a filter in the source's own dialect.
+
+use scrim_catalog::{ColumnRef, JoinKind as Kind, VisualQuery};
+use scrim_sources::{NativeJoin, SourceTable};
+use scrim_sql::plan::{Column, Expr, JoinKind, Rel};
+use scrim_sql::{NodeEnum, OutputColumn, Query};
+use scrim_types::{Context, Error, Result};
+
+use super::free_sql::ModelNames;
+use super::table::scan;
+use super::{CardPlan, Cards, Site, position_of};
+
+impl Cards<'_> {
+    pub(super) fn visual(&self, site: Site, query: &VisualQuery) -> Result<CardPlan> {
+        let sites: Vec<_> = query.tables.iter().map(|table| site.at(table.card)).collect();
+        let native = match &query.filter {
+            Some(filter) => self.at_source(site, query, &sites, filter)?,
+            None => None,
+        };
+        let joined = native.map_or_else(|| self.in_gateway(site, query, &sites), Ok)?;
+        // A filter may use columns that no card shows.
+        let secret = query.filter.is_some() || sites.iter().any(|table| table.card.hidden);
+        let removes_rows = query.filter.is_some() || !query.joins.is_empty();
+        let query = if secret { site.guard(joined.plan, joined.columns, true, removes_rows) } else { joined };
+        Ok(CardPlan { query, key: site.card.key() })
+    }
+
+    /// The filter means what its source takes it to mean, so that source runs it if it has all the tables.
+    fn at_source(&self, site: Site, query: &VisualQuery, sites: &[Site], filter: &str) -> Result<Option<Query>> {
+        if sites.iter().any(|table| !matches!(table.card.definition, Ok(scrim_catalog::Definition::Table(_)))) {
+            return Ok(None);
+        }
+        let tables = sites.iter().map(|&table| self.source_table(table)).collect::<Result<Vec<_>>>()?;
+        if !tables.iter().all(|table| table.shares_source_with(&tables[0])) {
+            return Ok(None);
+        }
+        let place = |column: &ColumnRef| {
+            Ok::<_, Error>((
+                column.table,
+                self.physical_position(sites[column.table], &tables[column.table], &column.column)?,
+            ))
+        };
+        let mut joins: Vec<_> = tables
+            .iter()
+            .zip(&query.tables)
+            .map(|(table, named)| NativeJoin { table, alias: &named.alias, kind: "", on: Vec::new() })
+            .collect();
+        for join in &query.joins {
+            joins[join.table].on = join
+                .on
+                .iter()
+                .map(|equality| Ok([place(&equality.left)?, place(&equality.right)?]))
+                .collect::<Result<_>>()?;
+            joins[join.table].kind = match join.kind {
+                Kind::Inner => "INNER",
+                Kind::Left => "LEFT",
+                Kind::Right => "RIGHT",
+                Kind::Full => "FULL",
+            };
+        }
+        let filtered =
+            SourceTable::filtered(&joins, filter, &query.select.iter().map(place).collect::<Result<Vec<_>>>()?)?;
+        Ok(Some(scan(filtered, site.card.columns.iter().map(|column| column.name.as_str()).zip(0..))))
+    }
+
+    /// Across sources there is no one dialect, and the filter is read as PostgreSQL's.
+    fn in_gateway(&self, site: Site, query: &VisualQuery, sites: &[Site]) -> Result<Query> {
+        let read = |&table: &Site| match (&query.filter, &table.card.definition) {
+            (Some(_), Ok(scrim_catalog::Definition::Table(_))) => {
+                let physical = self.source_table(table)?;
+                let names = physical.columns.iter().map(|column| column.name.as_str());
+                self.table(table, &names.filter(|name| table.card.column_index(name).is_none()).collect::<Vec<_>>())
+            }
+            _ => self.plan(table),
+        };
+        let tables = sites.iter().map(|table| Ok(read(table)?.query)).collect::<Result<Vec<_>>>()?;
+        let columns: Vec<_> = tables.iter().map(|table| table.plan.columns()).collect();
+        let find = |reference: &ColumnRef| {
+            let outputs = &tables[reference.table].columns;
+            let position = position_of(outputs.iter().map(|output| output.name.as_str()), &reference.column);
+            let position =
+                position.ok_or_else(|| site.fault(format!("column \"{}\" is not on its table", reference.column)))?;
+            Ok::<_, Error>((columns[reference.table][position].expr(), &outputs[position]))
+        };
+        let mut plan = tables[0].plan.clone();
+        for join in &query.joins {
+            let on = join.on.iter().map(|equality| {
+                Expr::operator("=", find(&equality.left)?.0, find(&equality.right)?.0)
+                    .map_err(|error| site.fault(format!("a join's columns cannot be compared: {}", error.message)))
+            });
+            let (on, table) = (on.collect::<Result<_>>()?, tables[join.table].plan.clone());
+            plan = match join.kind {
+                Kind::Inner => plan.join(JoinKind::Inner, table, on),
+                Kind::Left => plan.join(JoinKind::Left, table, on),
+                Kind::Right => table.join(JoinKind::Left, plan, on),
+                Kind::Full => plan.join(JoinKind::Full, table, on),
+            };
+        }
+        if let Some(filter) = &query.filter {
+            let named = |(table, columns): (&Query, &Vec<Column>)| {
+                table.columns.iter().map(|output| output.name.clone()).zip(columns.clone()).collect()
+            };
+            let scope: Vec<_> = query
+                .tables
+                .iter()
+                .map(|table| table.alias.clone())
+                .zip(tables.iter().zip(&columns).map(named))
+                .collect();
+            plan = self
+                .filter(site, plan, filter, &scope)
+                .map_err(|error| site.fault(format!("its filter cannot be read: {}", error.message)))?;
+        }
+        let selected = query.select.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let outputs = selected
+            .iter()
+            .zip(&site.card.columns)
+            .map(|((_, output), column)| OutputColumn { name: column.name.clone(), ..(*output).clone() });
+        Ok(Query { columns: outputs.collect(), plan: plan.compute(selected.into_iter().map(|(expr, _)| expr)) })
+    }
+
+    fn filter(&self, site: Site, plan: Rel, filter: &str, scope: &[(String, Vec<(String, Column)>)]) -> Result<Rel> {
+        let text = format!("SELECT WHERE (\n{filter}\n)");
+        let statements = scrim_sql::parse(&text)?;
+        let condition = match &statements[..] {
+            [scrim_sql::Statement { node: NodeEnum::SelectStmt(select), .. }] => {
+                select.where_clause.as_ref().and_then(|node| node.node.as_ref())
+            }
+            _ => None,
+        };
+        let condition = condition.ok_or_else(|| scrim_types::error!(SYNTAX_ERROR, "it is not one condition"))?;
+        let (names, context) = (ModelNames::new(self, site), Context::default());
+        Ok(plan.filter(scrim_sql::bind_condition(condition, scope, names.options(&text, &context))?.conjuncts()))
+    }
+}

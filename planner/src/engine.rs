@@ -1,0 +1,222 @@
+//! The planner's front door, and its cache of plans.
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use moka::sync::Cache;
+use opentelemetry::metrics::Counter;
+use scrim_catalog::{Problem, Project};
+use scrim_sources::{Format, RowChunks};
+use scrim_sql::ast::SelectStmt;
+use scrim_sql::{Flavor, NodeEnum, Options};
+use scrim_types::{Result, Type, Value, bail};
+
+use crate::exec::{Execution, Runtime};
+use crate::explain::{self, Explanation};
+use crate::output::{self, Encoder};
+use crate::place::{Fragment, place};
+use crate::plan::{Compiled, Plan, RowLimits};
+use crate::resolver::Resolver;
+use crate::scope::{Rights, Scope};
+use crate::shape::Shape;
+use crate::snapshot::Snapshot;
+use crate::{check, system, writes};
+
+/// The cache is bounded by this many bytes of statement text, with a share for each plan.
+const CACHE_CAPACITY: u64 = 8 << 20;
+const PLAN_WEIGHT: usize = 1000;
+
+pub struct EngineOptions {
+    pub masking_key: [u8; 32],
+    /// For the joins, groups and sorts of all statements together, in bytes.
+    pub memory_limit: usize,
+}
+
+pub struct Engine {
+    snapshot: RwLock<Arc<Snapshot>>,
+    runtime: Runtime,
+    plans: Cache<CacheKey, Arc<Compiled>>,
+    plans_made: Counter<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct CacheKey {
+    fingerprint: [u8; 32],
+    text: String,
+    declared: Vec<u32>,
+}
+
+impl CacheKey {
+    fn new(scope: &Scope, text: &str, declared: &[u32]) -> Self {
+        Self { fingerprint: scope.fingerprint, text: text.to_owned(), declared: declared.to_vec() }
+    }
+}
+
+impl Engine {
+    /// Must be called inside the Tokio runtime that serves sockets, whose threads need [`scrim_sql::STACK_SIZE`].
+    /// No source is contacted before a statement needs it.
+    pub fn new(project: Project, options: EngineOptions) -> Result<Self> {
+        let weigh = |key: &CacheKey, _: &Arc<Compiled>| u32::try_from(key.text.len() + PLAN_WEIGHT).unwrap_or(u32::MAX);
+        Ok(Self {
+            snapshot: RwLock::new(Arc::new(Snapshot::new(project, options.masking_key))),
+            runtime: Runtime::new(options.memory_limit)?,
+            plans: Cache::builder().max_capacity(CACHE_CAPACITY).weigher(weigh).build(),
+            plans_made: opentelemetry::global::meter("scrim")
+                .u64_counter("scrim.plans")
+                .with_description("Statements planned anew")
+                .build(),
+        })
+    }
+
+    fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether this is an enabled service that exists for the user.
+    pub fn has_service(&self, rights: &Rights, name: &str) -> bool {
+        self.snapshot().service(rights, name, false).is_some()
+    }
+
+    /// All that is wrong with the project: in its files, in the SQL of its cards, and against its live sources.
+    pub async fn check(&self) -> Vec<Problem> {
+        check::check(&self.snapshot()).await
+    }
+
+    /// The plan for a text of one statement, if it can be had without parsing. `declared` has the OIDs of the
+    /// parameters, with 0 for those to infer.
+    pub fn cached(&self, scope: &Scope, text: &str, declared: &[u32]) -> Option<Plan> {
+        let lookup = |text, declared| {
+            self.plans.get(&CacheKey::new(scope, text, declared)).filter(|compiled| self.is_fresh(compiled, scope))
+        };
+        if let Some(compiled) = lookup(text, declared) {
+            return Some(Plan { compiled, literals: None });
+        }
+        let shape = Shape::of(text).filter(|_| declared.is_empty())?;
+        shape.plan(lookup(&shape.text, &shape.types)?, scope)
+    }
+
+    /// Plans a query or an `EXPLAIN`, and refuses any other statement as its target deserves. `node` was parsed
+    /// from `text`; if it is `all_of_text`, the plan is cached.
+    pub async fn plan(
+        &self,
+        scope: &Scope,
+        text: &str,
+        node: &NodeEnum,
+        declared: &[u32],
+        all_of_text: bool,
+    ) -> Result<Plan> {
+        if all_of_text
+            && declared.is_empty()
+            && let Some(plan) = self.plan_shape(scope, text, node).await
+        {
+            return Ok(plan);
+        }
+        Ok(Plan { compiled: self.compile(scope, text, node, declared, all_of_text).await?, literals: None })
+    }
+
+    /// Any failure is left for the statement as it was written to report.
+    async fn plan_shape(&self, scope: &Scope, text: &str, node: &NodeEnum) -> Option<Plan> {
+        let shape = Shape::of(text).filter(|_| matches!(node, NodeEnum::SelectStmt(_)))?;
+        let statement = scrim_sql::parse(&shape.text).ok()?.pop()?;
+        shape.plan(self.compile(scope, &shape.text, &statement.node, &shape.types, true).await.ok()?, scope)
+    }
+
+    /// A prepared statement must be planned again, before it is bound, once this is false.
+    pub fn is_current(&self, plan: &Plan, scope: &Scope) -> bool {
+        plan.compiled.reusable && self.is_fresh(&plan.compiled, scope)
+    }
+
+    fn is_fresh(&self, compiled: &Compiled, scope: &Scope) -> bool {
+        compiled.fingerprint == scope.fingerprint
+            && compiled.snapshot == self.snapshot.read().unwrap_or_else(PoisonError::into_inner).version
+            && compiled.descriptions.iter().all(|description| description.is_current())
+    }
+
+    async fn compile(
+        &self,
+        scope: &Scope,
+        text: &str,
+        node: &NodeEnum,
+        declared: &[u32],
+        keep: bool,
+    ) -> Result<Arc<Compiled>> {
+        let snapshot = self.snapshot();
+        let compiled = Arc::new(
+            snapshot
+                .with_cards(|cards| compile(&Resolver::new(&snapshot, cards, scope), scope, text, node, declared))
+                .await?,
+        );
+        self.plans_made.add(1, &[]);
+        if keep && compiled.reusable {
+            self.plans.insert(CacheKey::new(scope, text, declared), compiled.clone());
+        }
+        Ok(compiled)
+    }
+
+    /// `formats` has one entry for each column. Nothing runs before the first poll, and dropping the stream stops
+    /// the work, here and at the sources.
+    pub fn execute(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, formats: &[Format]) -> Result<RowChunks> {
+        let compiled = &plan.compiled;
+        if arguments.len() != plan.parameters().len() || formats.len() != compiled.columns.len() {
+            bail!(PROTOCOL_VIOLATION, "wrong number of parameters or result formats for the statement");
+        }
+        let context = Arc::new(system::with_session(self.snapshot(), scope));
+        let execution =
+            Execution::new(self.runtime.clone(), context.clone(), plan.literals.clone().unwrap_or(arguments));
+        let encoder = || Encoder::new(&compiled.columns, formats, context.clone());
+        if let Some(explanation) = compiled.explanation.clone() {
+            let (placed, encoder) = (compiled.placed.clone(), encoder());
+            return Ok(stream::once(explanation.run(execution, placed))
+                .and_then(move |rows| std::future::ready(encoder.encode(&rows)))
+                .boxed());
+        }
+        let relayable = Fragment::of(&compiled.placed.root).filter(|_| {
+            compiled.placed.subqueries.is_empty() && output::can_relay(&compiled.columns, formats, &context)
+        });
+        let chunks = match relayable.map(|fragment| execution.relay(fragment, formats)).transpose()?.flatten() {
+            Some(chunks) => chunks,
+            None => {
+                let encoder = encoder();
+                execution.run(compiled.placed.clone(), move |batch| encoder.encode(&batch))
+            }
+        };
+        Ok(output::limited(chunks, compiled.limits.allowed(scope), compiled.limits.max))
+    }
+}
+
+fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, declared: &[u32]) -> Result<Compiled> {
+    let (select, explain) = query_of(node, resolver)?;
+    let declared = declared.iter().map(|&oid| resolver.parameter_type(oid)).collect::<Result<Vec<Option<Type>>>>()?;
+    let context = system::with_session(resolver.snapshot.clone(), scope);
+    let bound = scrim_sql::bind(
+        select,
+        Options { text, catalog: resolver, context: &context, flavor: Flavor::Postgres, parameters: Some(&declared) },
+    )?;
+    let names = explain.is_some().then(|| explain::column_names(&bound.query.plan, scope.settings.rights.admin));
+    let placed = place(bound.query.plan, bound.parameters.len(), &context, scope.settings.pushdown)?;
+    let explanation = explain.zip(names).map(|(options, names)| {
+        Explanation::new(options, &placed, names, bound.parameters.len(), &context, scope.settings.rights.admin)
+    });
+    Ok(Compiled {
+        columns: explanation.as_ref().map_or(bound.query.columns, |explanation| vec![explanation.column()]),
+        parameters: bound.parameters,
+        placed: Arc::new(placed),
+        explanation,
+        limits: RowLimits { stated: select.limit_count.is_some(), ..resolver.limits() },
+        descriptions: resolver.cards.descriptions(),
+        snapshot: resolver.snapshot.version,
+        fingerprint: scope.fingerprint,
+        reusable: bound.reusable,
+    })
+}
+
+fn query_of<'a>(node: &'a NodeEnum, resolver: &Resolver) -> Result<(&'a SelectStmt, Option<explain::Options>)> {
+    match node {
+        NodeEnum::SelectStmt(select) => Ok((select, None)),
+        NodeEnum::ExplainStmt(statement) => match statement.query.as_ref().and_then(|query| query.node.as_ref()) {
+            Some(query) => Ok((query_of(query, resolver)?.0, Some(explain::Options::read(&statement.options)?))),
+            None => bail!(SYNTAX_ERROR, "EXPLAIN needs a statement"),
+        },
+        other => Err(writes::refusal(other, resolver)),
+    }
+}

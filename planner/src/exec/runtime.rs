@@ -1,0 +1,107 @@
+//! What all statements share: the threads for heavy work, DataFusion's planner, and the memory limit.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+use futures::stream::{self, BoxStream, StreamExt};
+use scrim_sql::STACK_SIZE;
+use scrim_types::{Error, Result};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::bridge::from_datafusion;
+
+#[derive(Clone)]
+pub struct Runtime(Arc<Shared>);
+
+struct Shared {
+    /// Apart from the threads that serve sockets, so that a heavy statement delays no lookup or cancel request.
+    threads: Option<tokio::runtime::Runtime>,
+    handle: tokio::runtime::Handle,
+    serial: SessionState,
+    parallel: SessionState,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.threads.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
+    }
+}
+
+impl Runtime {
+    pub fn new(memory_limit: usize) -> Result<Self> {
+        let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(GreedyMemoryPool::new(memory_limit)));
+        let environment = environment.build_arc().map_err(from_datafusion)?;
+        let session = |partitions| {
+            let mut config = SessionConfig::new().with_target_partitions(partitions);
+            // These would be pushed into scans, and ours cannot use them.
+            let optimizer = &mut config.options_mut().optimizer;
+            optimizer.enable_dynamic_filter_pushdown = false;
+            optimizer.enable_join_dynamic_filter_pushdown = false;
+            optimizer.enable_topk_dynamic_filter_pushdown = false;
+            optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+            SessionStateBuilder::new().with_config(config).with_runtime_env(environment.clone()).build()
+        };
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let threads = builder.thread_name("scrim-compute").thread_stack_size(STACK_SIZE).enable_all().build();
+        let threads = threads.map_err(|error| Error::internal(format!("could not start threads: {error}")))?;
+        let handle = threads.handle().clone();
+        Ok(Self(Arc::new(Shared { threads: Some(threads), handle, serial: session(1), parallel: session(cores) })))
+    }
+
+    pub(super) fn session(&self, parallel: bool) -> &SessionState {
+        if parallel { &self.0.parallel } else { &self.0.serial }
+    }
+
+    pub(super) fn memory(&self) -> &Arc<dyn MemoryPool> {
+        &self.0.serial.runtime_env().memory_pool
+    }
+
+    /// Drives `results` on the compute threads, one item ahead of the reader. `stopped` is set when the reader goes.
+    pub(super) fn offload<T: Send + 'static>(
+        &self,
+        mut results: BoxStream<'static, Result<T>>,
+        stopped: Arc<AtomicBool>,
+    ) -> BoxStream<'static, Result<T>> {
+        let (sender, receiver) = mpsc::channel(1);
+        let task = self.0.handle.spawn(async move {
+            while let Some(result) = results.next().await {
+                let failed = result.is_err();
+                if sender.send(result).await.is_err() || failed {
+                    break;
+                }
+            }
+        });
+        let next = |mut work: Option<Work<T>>| async move {
+            let running = work.as_mut()?;
+            match running.receiver.recv().await {
+                Some(result) => Some((result, work)),
+                // A task that panicked must not look like the end of the rows.
+                None => (&mut running.task)
+                    .await
+                    .err()
+                    .map(|_| (Err(Error::internal("the statement's execution failed")), None)),
+            }
+        };
+        stream::unfold(Some(Work { task, receiver, stopped }), next).boxed()
+    }
+}
+
+struct Work<T> {
+    task: JoinHandle<()>,
+    receiver: mpsc::Receiver<Result<T>>,
+    stopped: Arc<AtomicBool>,
+}
+
+impl<T> Drop for Work<T> {
+    fn drop(&mut self) {
+        self.stopped.store(true, Ordering::Relaxed);
+        self.task.abort();
+    }
+}

@@ -1,0 +1,85 @@
+//! A keyed one-to-one map from integers to numbers that are not negative.
+//!
+//! It is a Feistel network with AES as its round function, applied again while a result falls outside the range
+//! (cycle walking). Integers that a double holds exactly have a range of their own, so their tokens are such too.
+
+use std::ops::Range;
+
+use aes::cipher::{BlockCipherEncrypt, KeyInit};
+use aes::{Aes128, Block};
+
+const ROUNDS: u8 = 10;
+
+/// Each is mapped onto as many numbers, after those of the one before. Together they leave room below 2^63 for a
+/// pattern's start.
+const RANGES: [Range<i64>; 2] = [-(1 << 51)..1 << 52, -(1 << 60)..i64::MAX - (1 << 60) - (1 << 54)];
+
+pub struct Permutation(Aes128);
+
+impl Permutation {
+    pub fn new(key: &[u8; 16]) -> Self {
+        Self(Aes128::new(key.into()))
+    }
+
+    pub fn covers(value: i64) -> bool {
+        RANGES[1].contains(&value)
+    }
+
+    /// Replaces each value that is covered. Many at a time, because AES is several times faster so.
+    pub fn apply(&self, values: &mut [i64]) {
+        let mut members = [Vec::new(), Vec::new()];
+        for (position, value) in values.iter().enumerate() {
+            if let Some(range) = RANGES.iter().position(|range| range.contains(value)) {
+                members[range].push((position, value.abs_diff(RANGES[range].start)));
+            }
+        }
+        let mut first = 0;
+        for (range, mut walking) in RANGES.iter().zip(members) {
+            let size = range.end.abs_diff(range.start);
+            while !walking.is_empty() {
+                self.encipher(&mut walking, size.next_power_of_two().ilog2());
+                for (position, number) in walking.extract_if(.., |(_, number)| *number < size) {
+                    values[position] = (first + number).cast_signed();
+                }
+            }
+            first += size;
+        }
+    }
+
+    /// Each round changes one half of a number by a function of the other.
+    fn encipher(&self, numbers: &mut [(usize, u64)], bits: u32) {
+        let low = (1 << (bits / 2)) - 1;
+        let halves = [low, ((1 << bits) - 1) ^ low];
+        let mut blocks = vec![Block::default(); numbers.len()];
+        for round in 0..ROUNDS {
+            let (kept, changed): (u64, u64) = (halves[usize::from(round % 2)], halves[usize::from(1 - round % 2)]);
+            for (block, (_, number)) in blocks.iter_mut().zip(&*numbers) {
+                *block =
+                    (u128::from(number & kept) | u128::from(round) << 64 | u128::from(bits) << 72).to_le_bytes().into();
+            }
+            self.0.encrypt_blocks(&mut blocks);
+            for (block, (_, number)) in blocks.iter().zip(&mut *numbers) {
+                *number ^= u128::from_le_bytes((*block).into()) as u64 & changed;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::{Permutation, RANGES};
+
+    #[test]
+    fn distinct_integers_get_distinct_numbers_and_small_ones_stay_small() {
+        let edges = RANGES.iter().flat_map(|range| [range.start, range.start + 1, range.end - 2, range.end - 1]);
+        let values: Vec<i64> = (-3000..3000).chain(edges).chain([1 << 52, -(1 << 51) - 1, 1 << 62]).collect();
+        let mut numbers = values.clone();
+        Permutation::new(&[7; 16]).apply(&mut numbers);
+        assert_eq!(numbers.iter().collect::<HashSet<_>>().len(), values.len());
+        for (value, number) in values.iter().zip(numbers) {
+            assert!(number >= 0 && (number < 3 << 51) == RANGES[0].contains(value), "{value} gave {number}");
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Computes the tokens of one column, a batch at a time.
+
+use std::borrow::Cow;
+use std::fmt::{self, Debug, Write};
+
+use arrow::array::{ArrayRef, AsArray};
+use scrim_catalog::{Synthetic, Token};
+use scrim_sql::plan::Kernel;
+use scrim_types::{Builder, Context, Numeric, Reader, Result, Type, Value, Vector, error};
+use siphasher::sip128::SipHasher24;
+
+use super::keys::Key;
+use super::permutation::Permutation;
+
+/// A number in a text token has this many bits, and so still fits a `bigint`.
+const TEXT_BITS: u32 = 62;
+/// A numeric token that comes from a hash has this many, and so fits a double.
+const NUMBER_BITS: u32 = 52;
+
+/// Its arguments are the raw value and then, for one token to a row, the row's key.
+pub struct Tokens {
+    hasher: SipHasher24,
+    permutation: Permutation,
+    pattern: Synthetic,
+    ty: Type,
+    row_key: Vec<Type>,
+    /// A row's key is hashed as text, which must not follow a client's settings.
+    context: Context,
+}
+
+impl Debug for Tokens {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Tokens")
+    }
+}
+
+impl Kernel for Tokens {
+    fn name(&self) -> &'static str {
+        "mask"
+    }
+
+    fn evaluate(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
+        let raw = args[0].expand(rows)?;
+        let key = self.row_key.iter().zip(&args[1..]).map(|(ty, values)| Reader::new(ty, &values.expand(rows)?));
+        let (key, mut tokens) = (key.collect::<Result<Vec<_>>>()?, Builder::new(&self.ty, rows));
+        if self.ty == Type::Text {
+            self.texts(&raw, &key, &mut tokens)?
+        } else {
+            self.numbers(&Reader::new(&self.ty, &raw)?, &key, rows, &mut tokens)?
+        }
+        Ok(tokens.finish())
+    }
+}
+
+impl Tokens {
+    pub fn new(key: Key, pattern: Synthetic, ty: Type, row_key: Vec<Type>) -> Self {
+        let (hasher, permutation) = (SipHasher24::new_with_key(&key.hashing), Permutation::new(&key.permuting));
+        Self { hasher, permutation, pattern, ty, row_key, context: Context::default() }
+    }
+
+    fn hash(&self, bytes: &[u8]) -> u128 {
+        self.hasher.hash(bytes).as_u128()
+    }
+
+    fn hash_row(&self, key: &[Reader], row: usize, bytes: &mut Vec<u8>) -> Result<u128> {
+        bytes.clear();
+        for column in key {
+            // Text holds no NUL, so these marks keep the columns apart, and null from empty.
+            if column.is_null(row) {
+                bytes.extend([0, 0]);
+            } else {
+                column.print(row, &self.context, bytes)?;
+                bytes.extend([0, 1]);
+            }
+        }
+        Ok(self.hash(bytes))
+    }
+
+    fn texts(&self, raw: &ArrayRef, key: &[Reader], tokens: &mut Builder) -> Result<()> {
+        let (mut token, mut scratch) = (String::new(), Vec::new());
+        for (row, text) in raw.as_string_view().iter().enumerate() {
+            let Some(text) = text else {
+                tokens.push_null();
+                continue;
+            };
+            let normal = normal_text(&self.pattern, text);
+            if normal.is_empty() {
+                tokens.push_str(text)?;
+                continue;
+            }
+            let hash =
+                if key.is_empty() { self.hash(normal.as_bytes()) } else { self.hash_row(key, row, &mut scratch)? };
+            token.clone_from(&self.pattern.prefix);
+            match self.pattern.token {
+                Token::Uuid => write_uuid(&mut token, hash),
+                Token::Sequence => {
+                    token += itoa::Buffer::new()
+                        .format(i128::from(self.pattern.sequence_start) + (hash >> (128 - TEXT_BITS)) as i128)
+                }
+            }
+            token += &self.pattern.suffix;
+            tokens.push_str(&token)?;
+        }
+        Ok(())
+    }
+
+    /// What is an integer goes through the permutation, so that no two share a token. The rest are hashed.
+    fn numbers(&self, raw: &Reader, key: &[Reader], rows: usize, tokens: &mut Builder) -> Result<()> {
+        let (mut integers, mut hashes, mut scratch) = (Vec::with_capacity(rows), Vec::with_capacity(rows), Vec::new());
+        for row in (0..rows).filter(|&row| !raw.is_null(row)) {
+            let identity = match key {
+                [] => raw.value(row)?,
+                [only] if self.row_key[0].is_integer() => only.value(row)?,
+                _ => Value::Null,
+            };
+            let fits = |integer: &i64| {
+                Permutation::covers(*integer)
+                    && (self.ty != Type::Float8 || integer.unsigned_abs() < 1 << (NUMBER_BITS - 1))
+            };
+            let hash = match (as_integer(&identity).filter(fits), normal_number(&identity)) {
+                (Some(integer), _) => {
+                    integers.push(integer);
+                    None
+                }
+                (None, _) if !key.is_empty() => Some(self.hash_row(key, row, &mut scratch)?),
+                (None, Some(normal)) => Some(self.hash(normal().as_bytes())),
+                (None, None) => return Err(out_of_range()),
+            };
+            hashes.push(hash);
+        }
+        self.permutation.apply(&mut integers);
+        let (mut integers, mut hashes) = (integers.into_iter(), hashes.into_iter());
+        for row in 0..rows {
+            if raw.is_null(row) {
+                tokens.push_null();
+                continue;
+            }
+            let number =
+                hashes.next().flatten().map(|hash| (hash >> (128 - NUMBER_BITS)) as i64).or_else(|| integers.next());
+            let token =
+                number.and_then(|number| number.checked_add(self.pattern.sequence_start)).ok_or_else(out_of_range)?;
+            tokens.push(&match self.ty {
+                Type::Float8 => Value::Float(token as f64),
+                Type::Numeric => Value::Numeric(token.into()),
+                _ => Value::Int(token),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn out_of_range() -> scrim_types::Error {
+    error!(NUMERIC_VALUE_OUT_OF_RANGE, "an integer is too far from zero to have a token of its own")
+}
+
+/// As Hop has it: only the characters up to the space count as blank.
+fn normal_text<'t>(pattern: &Synthetic, text: &'t str) -> Cow<'t, str> {
+    let text = if pattern.trim_key { text.trim_matches(|character| character <= ' ') } else { text };
+    if pattern.ignore_case { text.to_lowercase().into() } else { text.into() }
+}
+
+/// Plain decimal digits without trailing zeros, for a number that need not be whole.
+fn normal_number(value: &Value) -> Option<impl FnOnce() -> String> {
+    let number = match value {
+        Value::Numeric(number) => number.clone(),
+        Value::Float(number) => Numeric::from_f64(*number),
+        _ => return None,
+    };
+    Some(move || number.normalized().to_string())
+}
+
+fn as_integer(value: &Value) -> Option<i64> {
+    value.as_int().or_else(|| normal_number(value)?().parse().ok())
+}
+
+/// In the form of version 4.
+fn write_uuid(token: &mut String, hash: u128) {
+    let bits = hash & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;
+    let part = |shift: u32, digits: u32| (bits >> shift) as u64 & ((1 << (4 * digits)) - 1);
+    _ = write!(
+        token,
+        "{:08x}-{:04x}-{:04x}-{:04x}-{:012x}",
+        part(96, 8),
+        part(80, 4),
+        part(64, 4),
+        part(48, 4),
+        part(0, 12)
+    );
+}

@@ -1,0 +1,43 @@
+//! Moves sorts and limits beneath projections, so that a source can apply them even where it cannot compute
+//! the projection, and so that nothing is computed for a row that is not returned.
+
+use scrim_sql::plan::{Expr, Rel, SortKey};
+
+use super::barrier;
+
+pub fn push_limits(plan: Rel) -> Rel {
+    match plan.map_inputs(push_limits) {
+        Rel::Sort { input, keys } => sort(*input, keys),
+        Rel::Limit { input, count, offset } => limit(*input, count, offset),
+        plan => plan,
+    }
+}
+
+fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
+    match input {
+        Rel::Project { input, items } => {
+            let beneath = |key: &SortKey| {
+                let (_, expr) = items.iter().find(|(id, _)| key.expr.as_column() == Some(*id))?;
+                expr.as_column().map(|_| SortKey { expr: expr.clone(), ..key.clone() })
+            };
+            match keys.iter().map(beneath).collect() {
+                Some(keys) => sort(*input, keys).project(items),
+                None => input.project(items).sort(keys),
+            }
+        }
+        Rel::Barrier { input, card, columns } if barrier::admits_sort(&keys) => {
+            Rel::Barrier { input: Box::new(sort(*input, keys)), card, columns }
+        }
+        input => input.sort(keys),
+    }
+}
+
+fn limit(input: Rel, count: Option<Expr>, offset: Option<Expr>) -> Rel {
+    match input {
+        Rel::Project { input, items } => limit(*input, count, offset).project(items),
+        Rel::Barrier { input, card, columns } if count.iter().chain(&offset).all(barrier::admits_limit) => {
+            Rel::Barrier { input: Box::new(limit(*input, count, offset)), card, columns }
+        }
+        input => input.limit(count, offset),
+    }
+}

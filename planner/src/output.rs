@@ -1,0 +1,79 @@
+//! Batches as the DataRow messages that a client reads, and the limit on their number.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use scrim_sources::{Format, RowChunk, RowChunks};
+use scrim_sql::OutputColumn;
+use scrim_types::{Batch, Context, Reader, Result, Type, check_size, error};
+
+pub struct Encoder {
+    columns: Vec<(Type, Format)>,
+    context: Arc<Context>,
+}
+
+impl Encoder {
+    pub fn new(columns: &[OutputColumn], formats: &[Format], context: Arc<Context>) -> Self {
+        Self {
+            columns: columns.iter().zip(formats).map(|(column, format)| (column.ty.clone(), *format)).collect(),
+            context,
+        }
+    }
+
+    pub fn encode(&self, batch: &Batch) -> Result<RowChunk> {
+        let readers = self
+            .columns
+            .iter()
+            .zip(&batch.columns)
+            .map(|((ty, format), values)| Ok((Reader::new(ty, values)?, *format)));
+        let readers = readers.collect::<Result<Vec<_>>>()?;
+        let (mut chunk, mut fields) = (RowChunk::default(), Vec::new());
+        for row in 0..batch.rows {
+            fields.clear();
+            for (reader, format) in &readers {
+                let start = fields.len();
+                fields.extend((-1_i32).to_be_bytes());
+                match format {
+                    _ if reader.is_null(row) => continue,
+                    Format::Text => reader.print(row, &self.context, &mut fields)?,
+                    Format::Binary => reader.encode(row, &mut fields)?,
+                }
+                check_size(fields.len())?;
+                let length = (fields.len() - start - 4) as u32;
+                fields[start..start + 4].copy_from_slice(&length.to_be_bytes());
+            }
+            chunk.push(readers.len() as i16, &fields);
+        }
+        Ok(chunk)
+    }
+}
+
+/// Whether the client would read the same bytes from a source, whose settings are the defaults.
+pub fn can_relay(columns: &[OutputColumn], formats: &[Format], context: &Context) -> bool {
+    !columns.is_empty()
+        && columns
+            .iter()
+            .zip(formats)
+            .all(|(column, format)| *format == Format::Binary || context.formats_as_default(&column.ty))
+}
+
+/// A result is never cut short: the row past the limit is an error.
+pub fn limited(chunks: RowChunks, allowed: Option<u64>, max: Option<u64>) -> RowChunks {
+    let Some(allowed) = allowed else { return chunks };
+    let mut sent = 0;
+    let check = move |chunk: Result<RowChunk>| {
+        sent += chunk.as_ref().map_or(0, |chunk| chunk.rows as u64);
+        if sent <= allowed {
+            return chunk;
+        }
+        let hint = match max {
+            Some(max) if max == allowed => {
+                "Narrow the query, or ask for the service's maxRowLimit to be raised.".to_owned()
+            }
+            Some(max) => format!("Add a LIMIT, or SET scrim.row_limit to at most {max}."),
+            None => "Add a LIMIT, or SET scrim.row_limit to a higher number, or to 0 for no limit.".to_owned(),
+        };
+        Err(error!(PROGRAM_LIMIT_EXCEEDED, "the result has more than {allowed} rows").with_hint(hint))
+    };
+    chunks.map(check).boxed()
+}

@@ -1,0 +1,119 @@
+//! Decides where each part of a plan runs: the largest parts that a source computes exactly become one statement
+//! each, and the subqueries that remain are given a form that the gateway can run.
+
+mod averages;
+mod decorrelate;
+mod fragment;
+mod subqueries;
+
+pub use fragment::Fragment;
+use scrim_sources::{Printed, Printer};
+use scrim_sql::plan::{Expr, JoinKind, Rel, SubqueryKind};
+use scrim_types::{Context, Result};
+
+use crate::optimize::{equi_key, optimize, split};
+
+/// A plan that is ready to run.
+#[derive(Debug)]
+pub struct Placed {
+    pub root: Rel,
+    /// Run first, in order. Their values follow the client's parameters.
+    pub subqueries: Vec<Subquery>,
+}
+
+/// A subquery that reads nothing of the query around it.
+#[derive(Debug)]
+pub struct Subquery {
+    pub kind: SubqueryKind,
+    pub plan: Rel,
+    /// It may be part of a card whose insides are secret.
+    pub secret: bool,
+}
+
+pub fn place(plan: Rel, parameters: usize, context: &Context, pushdown: bool) -> Result<Placed> {
+    let mut placer = Placer { context, pushdown, parameters, subqueries: Vec::new(), in_secret: false };
+    let root = placer.place(optimize(plan))?;
+    Ok(Placed { root, subqueries: placer.subqueries })
+}
+
+struct Placer<'a> {
+    context: &'a Context,
+    pushdown: bool,
+    parameters: usize,
+    subqueries: Vec<Subquery>,
+    in_secret: bool,
+}
+
+impl Placer<'_> {
+    fn secretly<T>(&mut self, secret: bool, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.in_secret;
+        self.in_secret |= secret;
+        let done = work(self);
+        self.in_secret = before;
+        done
+    }
+
+    fn place(&mut self, plan: Rel) -> Result<Rel> {
+        if let Some(printed) = self.print(&plan) {
+            return self.fragment(&plan, printed);
+        }
+        if let Some(divided) = averages::as_sums(&plan)? {
+            return self.place(divided);
+        }
+        let mut plan = self.split_predicates(plan);
+        if plan.exprs().into_iter().any(Expr::has_subquery) || matches!(plan, Rel::Join { lateral: true, .. }) {
+            return self.with_subqueries(plan);
+        }
+        let secret = matches!(&plan, Rel::Barrier { card, .. } if card.secret);
+        self.secretly(secret, |placer| placer.place_inputs(&mut plan))?;
+        Ok(plan)
+    }
+
+    fn place_inputs(&mut self, plan: &mut Rel) -> Result<()> {
+        plan.inputs_mut().into_iter().try_for_each(|input| self.place(input.take()).map(|placed| *input = placed))
+    }
+
+    fn printer(&self, plan: &Rel) -> Option<Printer> {
+        (self.pushdown || matches!(plan, Rel::Scan { .. })).then(|| Printer::for_plan(plan, self.context))?
+    }
+
+    fn print(&self, plan: &Rel) -> Option<Printed> {
+        self.printer(plan)?.print(plan)
+    }
+
+    /// Gives the source those predicates of a filter or an inner join that it can take, and keeps the rest.
+    fn split_predicates(&self, plan: Rel) -> Rel {
+        if !self.pushdown {
+            return plan;
+        }
+        let divide = |rows: &Rel, predicates: Vec<Expr>| match self
+            .printer(rows)
+            .and_then(|printer| printer.conditions_over(rows))
+        {
+            Some(mut can_print) => split(predicates, &mut can_print),
+            None => (Vec::new(), predicates),
+        };
+        match plan {
+            Rel::Filter { input, predicates } => match divide(&input, predicates) {
+                (mut there, here) if there.is_empty() || here.is_empty() => {
+                    there.extend(here);
+                    input.filter(there)
+                }
+                (there, here) => input.filter(there).filter(here),
+            },
+            Rel::Join { kind: JoinKind::Inner, lateral: false, left, right, on } => {
+                let sides = (left.column_set(), right.column_set());
+                let mut joined = left.join(JoinKind::Inner, *right, Vec::new());
+                let (mut there, mut here) = divide(&joined, on);
+                if !there.iter().any(|predicate| equi_key(predicate, &sides.0, &sides.1).is_some()) {
+                    there.append(&mut here);
+                }
+                if let Rel::Join { on, .. } = &mut joined {
+                    *on = there;
+                }
+                joined.filter(here)
+            }
+            plan => plan,
+        }
+    }
+}

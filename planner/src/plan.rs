@@ -1,0 +1,76 @@
+//! A statement that is ready to run.
+
+use std::sync::Arc;
+
+use scrim_catalog::Service;
+use scrim_sources::Description;
+use scrim_sql::OutputColumn;
+use scrim_types::{Type, Value};
+
+use crate::explain::Explanation;
+use crate::place::Placed;
+use crate::scope::Scope;
+
+#[derive(Clone)]
+pub struct Plan {
+    pub(crate) compiled: Arc<Compiled>,
+    /// The literals that were made parameters, so that statements which differ only in them share one plan.
+    pub(crate) literals: Option<Vec<Value>>,
+}
+
+pub(crate) struct Compiled {
+    pub columns: Vec<OutputColumn>,
+    pub parameters: Vec<Type>,
+    pub placed: Arc<Placed>,
+    pub explanation: Option<Explanation>,
+    pub limits: RowLimits,
+    /// What it was made from, and under.
+    pub descriptions: Vec<Arc<Description>>,
+    pub snapshot: u64,
+    pub fingerprint: [u8; 32],
+    pub reusable: bool,
+}
+
+impl Plan {
+    pub fn columns(&self) -> &[OutputColumn] {
+        &self.compiled.columns
+    }
+
+    /// The types of the values that the client must give.
+    pub fn parameters(&self) -> &[Type] {
+        if self.literals.is_some() { &[] } else { &self.compiled.parameters }
+    }
+
+    pub fn is_explain(&self) -> bool {
+        self.compiled.explanation.is_some()
+    }
+}
+
+/// The tightest limits among the services that a statement reads.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowLimits {
+    pub default: Option<u64>,
+    pub max: Option<u64>,
+    /// The statement has a `LIMIT`, which stands in for the default.
+    pub stated: bool,
+}
+
+fn tighter(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).min()
+}
+
+impl RowLimits {
+    pub fn include(&mut self, service: &Service) {
+        self.default = tighter(self.default, service.default_row_limit);
+        self.max = tighter(self.max, service.max_row_limit);
+    }
+
+    pub fn allowed(&self, scope: &Scope) -> Option<u64> {
+        let default = match scope.settings.row_limit {
+            _ if self.stated => None,
+            Some(0) => None,
+            chosen => chosen.or(self.default),
+        };
+        tighter(default, self.max)
+    }
+}

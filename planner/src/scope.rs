@@ -1,0 +1,68 @@
+//! Who is asking, and under which settings.
+
+use std::sync::Arc;
+
+use ring::digest::{SHA256, digest};
+use scrim_types::Context;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rights {
+    pub user: String,
+    /// The names of the services that exist for this user.
+    pub services: Vec<String>,
+    /// An admin reads whole plans and why a card is broken, but no hidden card's rows.
+    pub admin: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub rights: Arc<Rights>,
+    /// The name connected with.
+    pub database: String,
+    pub search_path: Vec<String>,
+    pub pushdown: bool,
+    /// `scrim.row_limit`, where 0 asks for as many rows as the services allow.
+    pub row_limit: Option<u64>,
+    /// Its session answers the functions about settings and the connection. The planner adds those about objects.
+    pub context: Context,
+}
+
+/// Settings, digested so that finding a cached plan is cheap. A connection makes a new one when a setting changes.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub(crate) settings: Arc<Settings>,
+    /// Of all that shapes a plan.
+    pub(crate) fingerprint: [u8; 32],
+    times: (i64, i64),
+}
+
+impl Scope {
+    pub fn new(settings: Settings) -> Self {
+        let Settings { rights, database, search_path, pushdown, row_limit: _, context } = &settings;
+        let styles = (
+            context.zone.name(),
+            context.date_style,
+            context.interval_style,
+            context.extra_float_digits > 0,
+            context.bytea_output,
+        );
+        let digested = digest(&SHA256, format!("{:?}", (rights, database, search_path, pushdown, styles)).as_bytes());
+        let mut fingerprint = [0; 32];
+        fingerprint.copy_from_slice(digested.as_ref());
+        Self { fingerprint, times: (context.transaction_start, context.statement_start), settings: Arc::new(settings) }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// In microseconds from 2000-01-01 UTC.
+    pub fn set_times(&mut self, transaction_start: i64, statement_start: i64) {
+        self.times = (transaction_start, statement_start);
+    }
+
+    /// The settings' context, at the present statement's time.
+    pub fn context(&self) -> Context {
+        Context { transaction_start: self.times.0, statement_start: self.times.1, ..self.settings.context.clone() }
+    }
+}

@@ -1,0 +1,91 @@
+//! One version of the project, with its sources. A statement keeps the snapshot that it began with.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures::future::join_all;
+use moka::sync::Cache;
+use scrim_catalog::{Connection, Definition, Project, Service, Table};
+use scrim_sources::{Source, TableName};
+use scrim_types::Result;
+
+use crate::cards::{Cards, Known};
+use crate::masks::Keys;
+use crate::scope::Rights;
+use crate::system::Listing;
+
+const CACHED_LISTINGS: u64 = 64;
+
+pub struct Snapshot {
+    pub version: u64,
+    pub project: Project,
+    pub keys: Keys,
+    /// By the name of the connection.
+    pub sources: HashMap<String, Arc<Source>>,
+    /// By the services that are listed.
+    pub listings: Cache<Vec<String>, Arc<Listing>>,
+}
+
+impl Snapshot {
+    pub fn new(project: Project, masking_key: [u8; 32]) -> Self {
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        let mut tables: HashMap<&str, (&Arc<Connection>, Vec<TableName>)> = HashMap::new();
+        for card in project.services().iter().flat_map(|service| &service.model).flat_map(|model| model.cards()) {
+            if let Ok(Definition::Table(table)) = &card.definition {
+                tables
+                    .entry(&table.connection.name)
+                    .or_insert_with(|| (&table.connection, Vec::new()))
+                    .1
+                    .push(table_name(table));
+            }
+        }
+        let sources = tables
+            .into_iter()
+            .map(|(name, (connection, tables))| (name.to_owned(), Source::new(connection.clone(), tables)))
+            .collect();
+        Self {
+            version: VERSIONS.fetch_add(1, Ordering::Relaxed),
+            project,
+            keys: Keys::new(masking_key),
+            sources,
+            listings: Cache::new(CACHED_LISTINGS),
+        }
+    }
+
+    pub fn services(&self, rights: &Rights) -> impl Iterator<Item = &Service> {
+        self.project.services().iter().filter(|service| rights.services.contains(&service.name))
+    }
+
+    /// Only granted services are looked at, so that another cannot show by making a name ambiguous.
+    pub fn service(&self, rights: &Rights, name: &str, any_case: bool) -> Option<&Service> {
+        self.services(rights).find(|service| service.name == name).or_else(|| {
+            let mut matches =
+                self.services(rights).filter(|service| any_case && service.name.to_lowercase() == name.to_lowercase());
+            matches.next().filter(|_| matches.next().is_none())
+        })
+    }
+
+    /// Planning never waits. If `work` met a source that has not been described, that is done, and it runs again.
+    pub async fn with_cards<T>(self: &Arc<Self>, mut work: impl FnMut(&Cards) -> Result<T>) -> Result<T> {
+        let mut known = Known::new();
+        loop {
+            let missing = {
+                let cards = Cards::new(self, &known);
+                let outcome = work(&cards);
+                match cards.undescribed() {
+                    missing if missing.is_empty() => return outcome,
+                    missing => missing,
+                }
+            };
+            known.extend(
+                join_all(missing.into_iter().map(|source| async move { (source.id, source.describe().await) })).await,
+            );
+        }
+    }
+}
+
+pub fn table_name(table: &Table) -> TableName {
+    let spellings = |name: &String| table.connection.spellings(name);
+    TableName { schemas: table.schema.iter().flat_map(spellings).collect(), names: spellings(&table.name) }
+}
