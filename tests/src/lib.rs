@@ -1,1 +1,17 @@
-//! Tests from outside, against real servers and clients.
+//! What the tests stand on: real servers on free loopback ports, Hop projects, the `scrim` binary, and a client.
+//!
+//! A server that cannot be started fails the test. Every process ends, and every folder goes, when the test
+//! process does, however it ends.
+
+mod client;
+mod gateway;
+pub mod hop;
+mod process;
+mod servers;
+mod stand;
+
+pub use client::{Answer, Client, Failure, Message, message};
+pub use gateway::{ADMIN, Gateway, PASSWORD, READER, scrim};
+pub use process::free_port;
+pub use servers::{MariaDb, Postgres};
+pub use stand::{PLACEMENTS, Stand};

@@ -1,0 +1,95 @@
+//! Servers that cannot outlive the tests.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+const NOBODY: u32 = 65_534;
+const START_TIME: Duration = Duration::from_secs(120);
+
+/// Runs its arguments until its input ends, which happens even when the tests are killed, and then removes the folder.
+const WATCHDOG: &str =
+    r#"signal=$1 folder=$2; shift 2; "$@" </dev/null & read -r _; kill "-$signal" $!; wait; rm -rf "$folder""#;
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
+}
+
+/// A server's folder. Database servers refuse to run as root, so under root it belongs to `nobody`.
+pub struct Home {
+    pub path: PathBuf,
+    as_nobody: bool,
+}
+
+impl Home {
+    pub fn new(unprivileged: bool) -> Self {
+        let path = tempfile::Builder::new().prefix("scrim-test-").tempdir().expect("a temporary folder").keep();
+        let as_nobody = unprivileged && fs::metadata(&path).unwrap().uid() == 0;
+        if as_nobody {
+            chown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        Self { path, as_nobody }
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.path);
+        if self.as_nobody {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    pub fn start(self, stop_signal: &str, server: &Command) -> Daemon {
+        let log = File::create(self.path.join("log")).unwrap();
+        let mut watchdog = self.command("sh");
+        watchdog
+            .args(["-c", WATCHDOG, "sh", stop_signal])
+            .arg(&self.path)
+            .arg(server.get_program())
+            .args(server.get_args());
+        let child = watchdog.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().expect("sh");
+        Daemon { child, home: self.path }
+    }
+}
+
+pub struct Daemon {
+    child: Child,
+    pub home: PathBuf,
+}
+
+impl Daemon {
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.home.join("log")).unwrap()).into_owned()
+    }
+
+    pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
+        let start = Instant::now();
+        while !is_ready() {
+            assert!(start.elapsed() < START_TIME, "a server did not start:\n{}", self.log());
+            sleep(Duration::from_millis(25));
+        }
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        // Waiting closes the watchdog's input first.
+        _ = self.child.wait();
+    }
+}
+
+/// The output of a command that must succeed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| {
+        panic!("could not run {command:?}: {error}. scripts/test installs what the tests need.")
+    });
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}

@@ -1,0 +1,110 @@
+//! The same rows in PostgreSQL, MariaDB and SQLite, behind one gateway, beside PostgreSQL as the reference.
+//!
+//! The sources are awkward on purpose: PostgreSQL sorts by ICU, MariaDB ignores case and trailing spaces, SQLite's
+//! short texts ignore case, and neither server keeps UTC.
+
+use std::sync::LazyLock;
+
+use crate::hop::{self, Project};
+use crate::{Client, Gateway, MariaDb, Postgres};
+
+/// A service for each: every table in one source, or spread over all three.
+pub const PLACEMENTS: [&str; 4] = ["pg", "my", "lite", "mix"];
+
+const TABLES: &str = include_str!("../data/tables.sql");
+const ROWS: &str = include_str!("../data/rows.sql");
+/// Has the types that only PostgreSQL has, and is there in every placement.
+const RICH: &str = include_str!("../data/rich.sql");
+const SPREAD: [(&str, &str); 4] = [("person", "pg"), ("item", "lite"), ("sale", "my"), ("odd", "lite")];
+
+pub struct Stand {
+    /// Has the databases `reference` and `source`.
+    pub postgres: Postgres,
+    pub mariadb: MariaDb,
+    pub gateway: Gateway,
+    pub project: Project,
+}
+
+impl Stand {
+    pub fn shared() -> &'static Self {
+        static STAND: LazyLock<Stand> = LazyLock::new(Stand::start);
+        &STAND
+    }
+
+    pub fn reference(&self) -> Client {
+        self.postgres.connect("reference")
+    }
+
+    /// A connection to each placement, with pushdown on and then off.
+    pub fn clients(&self) -> Vec<(String, Client)> {
+        let connect = |(placement, pushdown)| {
+            let mut client = self.gateway.connect(placement);
+            client.lines(&format!("SET scrim.pushdown = {pushdown}"));
+            (format!("{placement} with pushdown {pushdown}"), client)
+        };
+        PLACEMENTS.into_iter().flat_map(|placement| [(placement, "on"), (placement, "off")]).map(connect).collect()
+    }
+
+    /// An empty project with the connections `pg` and `my`.
+    pub fn new_project(&self) -> Project {
+        project_over(&self.postgres, &self.mariadb)
+    }
+
+    fn start() -> Self {
+        let mariadb = std::thread::spawn(MariaDb::start);
+        let postgres = Postgres::start();
+        let mut admin = postgres.connect("postgres");
+        admin.lines("CREATE DATABASE reference");
+        admin.lines("CREATE DATABASE source TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'");
+        for database in ["reference", "source"] {
+            postgres.connect(database).lines(&format!("{TABLES}{ROWS}{RICH} ANALYZE"));
+        }
+        admin.lines(
+            "ALTER DATABASE source SET TimeZone = 'Pacific/Chatham'; ALTER DATABASE source SET DateStyle = 'German'",
+        );
+
+        let (mariadb, mut reference) = (mariadb.join().unwrap(), postgres.connect("reference"));
+        let project = project_over(&postgres, &mariadb);
+        let sqlite = project.sqlite("lite", &TABLES.replace("varchar(20)", "varchar(20) COLLATE NOCASE"));
+        mariadb.run(&TABLES.replace("timestamp", "datetime(6)"));
+        for (table, _) in SPREAD {
+            let insert = insert_statement(&mut reference, table);
+            sqlite.execute_batch(&insert).unwrap();
+            mariadb.run(&format!("SET sql_mode = 'NO_BACKSLASH_ESCAPES'; {insert}"));
+        }
+        for placement in PLACEMENTS {
+            let homes =
+                SPREAD.into_iter().map(|(table, spread)| (table, if placement == "mix" { spread } else { placement }));
+            let card = |(table, connection): (&str, &str)| {
+                let columns =
+                    reference.ask(&format!("TABLE {table}")).unwrap().columns.into_iter().map(|(name, _)| name);
+                hop::table(table, connection, &columns.collect::<Vec<_>>().join(" ").replacen("id", "id*", 1))
+            };
+            project.service(placement, &homes.chain([("rich", "pg")]).map(card).collect::<Vec<_>>());
+        }
+        Self { gateway: Gateway::start(&project), postgres, mariadb, project }
+    }
+}
+
+fn project_over(postgres: &Postgres, mariadb: &MariaDb) -> Project {
+    let project = Project::default();
+    project.server("pg", "POSTGRESQL", postgres.port, "source", "");
+    project.server("my", "MARIADB", mariadb.port, "source", "?zeroDateTimeBehavior=CONVERT_TO_NULL");
+    project
+}
+
+/// The reference's rows, in SQL that all three read.
+fn insert_statement(reference: &mut Client, table: &str) -> String {
+    const BOOLEAN: u32 = 16;
+    let answer = reference.ask(&format!("TABLE {table}")).unwrap();
+    let literal = |(value, (_, ty)): (&Option<String>, &(String, u32))| match value {
+        None => "NULL".to_owned(),
+        Some(value) if *ty == BOOLEAN => u8::from(value == "t").to_string(),
+        Some(value) => format!("'{}'", value.replace('\'', "''")),
+    };
+    let rows = answer
+        .rows
+        .iter()
+        .map(|row| format!("({})", row.iter().zip(&answer.columns).map(literal).collect::<Vec<_>>().join(", ")));
+    format!("INSERT INTO {table} VALUES {}", rows.collect::<Vec<_>>().join(", "))
+}
