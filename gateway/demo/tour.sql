@@ -1,0 +1,12 @@
+-- The cards that you may see. The table of customers is hidden.
+SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = 'retail';
+
+-- Its masked view: names and addresses are tokens, and phone numbers are withheld.
+SELECT * FROM customer LIMIT 5;
+
+-- A query card that joins three tables.
+SELECT category, sum(quantity * price) AS revenue FROM sale GROUP BY 1 ORDER BY 2 DESC;
+
+-- A join across the two databases, and what each of them is asked.
+SELECT city, count(*) FROM orders JOIN customer USING (customer_id) GROUP BY 1 ORDER BY 2 DESC;
+EXPLAIN SELECT city, count(*) FROM orders JOIN customer USING (customer_id) WHERE status = 'open' GROUP BY 1;

@@ -1,0 +1,107 @@
+//! The SQL functions that ask about settings and connections.
+
+use scrim_types::{Error, RegKind, Result, Session, Type, Value, bail};
+
+use super::{Activity, Backend};
+use crate::settings::{Access, DEFINITIONS, Definition, Kind, Lifetime, SERVER_VERSION};
+
+/// As much of a statement as `pg_stat_activity` shows.
+const SHOWN_QUERY_BYTES: usize = 1023;
+
+impl Session for Backend {
+    fn call(&self, function: &str, args: &[Value]) -> Result<Value> {
+        let is_true = |index: usize| args.get(index).and_then(Value::as_bool) == Some(true);
+        Ok(match (function, args) {
+            ("version", _) => {
+                let (machine, system) = (std::env::consts::ARCH, std::env::consts::OS);
+                format!("PostgreSQL {SERVER_VERSION} on {machine}-{system}, compiled by rustc, {}-bit", usize::BITS)
+                    .into()
+            }
+            ("pg_backend_pid", _) => self.pid.into(),
+            ("current_setting", [Value::Text(name), ..]) => match self.settings().show(name) {
+                Err(_) if is_true(1) => Value::Null,
+                shown => shown?.into(),
+            },
+            ("set_config", [Value::Text(name), value, _]) => {
+                let mut settings = self.settings();
+                settings.set(
+                    name,
+                    value.as_text(),
+                    if is_true(2) { Lifetime::Transaction } else { Lifetime::Session },
+                )?;
+                settings.show(name)?.into()
+            }
+            ("set_config", _) => bail!(NULL_VALUE_NOT_ALLOWED, "SET requires parameter name"),
+            ("pg_show_all_settings", _) => list(DEFINITIONS.iter().map(|definition| self.setting_record(definition))),
+            ("pg_stat_get_activity", _) => list(
+                self.registry.all().iter().filter(|other| self.may_see(other)).map(|other| other.activity_record()),
+            ),
+            ("pg_cancel_backend", [Value::Int(pid), ..]) => self.signal(*pid, Self::cancel).into(),
+            ("pg_terminate_backend", [Value::Int(pid), ..]) => self.signal(*pid, Self::terminate).into(),
+            _ => return Err(Error::unsupported(format!("function {function}"))),
+        })
+    }
+
+    /// Objects are the planner's to name.
+    fn object_name(&self, _: RegKind, _: u32) -> Option<String> {
+        None
+    }
+
+    fn object_oid(&self, kind: RegKind, _: &str) -> Result<u32> {
+        Err(Error::unsupported(format!("a name as a parameter of type {}", Type::Reg(kind))))
+    }
+}
+
+impl Backend {
+    fn may_see(&self, other: &Self) -> bool {
+        self.identity.rights.admin || self.identity.rights.user == other.identity.rights.user
+    }
+
+    /// Another user's connection is as one that does not exist.
+    fn signal(&self, pid: i64, signal: fn(&Self)) -> bool {
+        let found = i32::try_from(pid).ok().and_then(|pid| self.registry.find(pid));
+        found.filter(|other| self.may_see(other)).inspect(|other| signal(other)).is_some()
+    }
+
+    /// Name, setting, unit, category, description, context, type, boot value and reset value.
+    fn setting_record(&self, definition: &'static Definition) -> Value {
+        let (category, context) = match definition.access {
+            Access::ReadOnly => ("Preset Options", "internal"),
+            _ if definition.name.contains('.') => ("Customized Options", "user"),
+            _ => ("Client Connection Defaults", "user"),
+        };
+        let settings = self.settings();
+        Value::Record(vec![
+            definition.name.into(),
+            settings.get(definition.name).into(),
+            (definition.kind == Kind::Milliseconds).then_some("ms").into(),
+            category.into(),
+            definition.description.into(),
+            context.into(),
+            definition.kind.type_name().into(),
+            definition.default.into(),
+            settings.reset_value(definition).into(),
+        ])
+    }
+
+    /// Pid, user, database, application, address, start, the last statement's start, state and that statement.
+    fn activity_record(&self) -> Value {
+        let Activity { state, query } = self.activity().clone();
+        let text = query.as_ref().map_or("", |(text, _)| &text[..text.floor_char_boundary(SHOWN_QUERY_BYTES)]);
+        Value::Record(vec![
+            self.pid.into(),
+            self.identity.rights.user.as_str().into(),
+            self.identity.database.as_str().into(),
+            self.settings().get("application_name").into(),
+            self.identity.address.map(|address| address.to_string()).into(),
+            Value::Timestamp(self.started),
+            query.as_ref().map_or(Value::Null, |&(_, start)| Value::Timestamp(start)),
+            state.into(),
+            text.into(),
+        ])
+    }
+}
+
+fn list(records: impl Iterator<Item = Value>) -> Value {
+    Value::Array(records.collect::<Vec<_>>().into())
+}

@@ -1,0 +1,106 @@
+//! `scrim demo`: serves the project in `gateway/demo` from a temporary folder.
+
+use std::fs;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use rand::distr::{Alphanumeric, SampleString};
+use scrim_auth::{NewUser, State};
+use scrim_catalog::{Project, ProjectOptions};
+
+use super::options::{ListenFlags, MemoryFlag};
+use super::serve::DEFAULT_MAX_CONNECTIONS;
+use crate::backend::Registry;
+use crate::server::{Server, StopSignals};
+
+const USER: &str = "demo";
+const SERVICE: &str = "retail";
+const PASSWORD_LENGTH: usize = 20;
+
+macro_rules! embedded {
+    ($folder:literal: $($name:literal,)*) => {
+        &[$(($name, include_str!(concat!("../../demo/", $folder, "/", $name)))),*]
+    };
+}
+
+const PROJECT_FILES: &[(&str, &str)] = embedded!("project":
+    "project-config.json",
+    "metadata/masking-pattern/customer-alias.json",
+    "metadata/masking-pattern/email-alias.json",
+    "metadata/masking-pattern/withheld.json",
+    "metadata/rdbms/crm.json",
+    "metadata/rdbms/sales.json",
+    "metadata/source-model-service/retail.json",
+    "models/retail.hsm",
+);
+
+/// Each script fills the SQLite database of its name.
+const DATABASES: &[(&str, &str)] = embedded!("data": "crm.sql", "sales.sql",);
+const TOUR: &str = include_str!("../../demo/tour.sql");
+
+/// Serve a small retail project on generated data, and print how to connect
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim demo
+  scrim demo --listen 127.0.0.1:6000")]
+pub struct Demo {
+    #[command(flatten)]
+    listen: ListenFlags,
+}
+
+impl Demo {
+    pub async fn run(self) -> Result<()> {
+        let stop = StopSignals::catch()?;
+        let listener = self.listen.bind(false).await?;
+        let folder =
+            tempfile::Builder::new().prefix("scrim-demo-").tempdir().context("cannot make a temporary folder")?;
+        let home = folder.path().join("project");
+        write_project(&home).context("cannot write the demo's project")?;
+
+        let state = State::open(folder.path().join("state")).await?;
+        let password = Alphanumeric.sample_string(&mut rand::rng(), PASSWORD_LENGTH);
+        let (name, grants) = (USER.to_owned(), vec![SERVICE.to_owned()]);
+        state.add_user(NewUser { name, password: password.clone().into(), grants, ..NewUser::default() }).await?;
+        let engine =
+            Arc::new(MemoryFlag::default().engine(Project::open(&ProjectOptions::new(&home))?, state.masking_key())?);
+
+        welcome(listener.local_addr()?, &password, &home)?;
+        let registry = Registry::new(DEFAULT_MAX_CONNECTIONS as usize);
+        Server { engine, state, registry, tls: None, allows_plaintext: self.listen.allow_plaintext }
+            .run(listener, stop)
+            .await;
+        Ok(())
+    }
+}
+
+fn write_project(home: &Path) -> Result<()> {
+    for (name, content) in PROJECT_FILES {
+        let file = home.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(home))?;
+        fs::write(file, content)?;
+    }
+    for (name, script) in DATABASES {
+        rusqlite::Connection::open(home.join(name).with_extension("db"))?
+            .execute_batch(&format!("BEGIN; {script} COMMIT;"))?;
+    }
+    Ok(())
+}
+
+fn welcome(mut address: SocketAddr, password: &str, home: &Path) -> io::Result<()> {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let tour: String = TOUR.lines().map(|line| format!("{}\n", format!("    {line}").trim_end())).collect();
+    let text = format!(
+        "Scrim is serving a small retail project over two SQLite databases. Connect with any PostgreSQL client:\n\n    \
+         psql postgresql://{USER}:{password}@{address}/{SERVICE}\n\nThen try:\n\n{tour}\n\
+         The Hop project is in {}. Ctrl-C stops the demo and removes it.\n",
+        home.display()
+    );
+    io::stdout().write_all(text.as_bytes())
+}

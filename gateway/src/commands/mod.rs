@@ -1,0 +1,121 @@
+//! The command line. Each command has a file of its own.
+
+mod check;
+mod demo;
+mod options;
+mod query;
+mod render;
+mod serve;
+mod user;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::logging::{self, printable};
+
+/// How long work that is blocked on a source may delay the end of the process.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+
+/// Serves the source models of an Apache Hop project as PostgreSQL schemas.
+#[derive(Parser)]
+#[command(
+    name = "scrim",
+    version,
+    after_help = "\
+Examples:
+  scrim demo
+  echo 'a long password' | scrim user add ana --password-stdin --grant crm
+  scrim serve --project ~/hop/retail
+
+Exit status: 0 when done, 1 when the work failed or `check` found an error, 2 on wrong usage."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How much to log on standard error: off, error, warn, info or debug
+    #[arg(long, global = true, env = "SCRIM_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Serve(serve::Serve),
+    /// Manage the users who may log in
+    #[command(subcommand)]
+    User(user::UserCommand),
+    Check(check::Check),
+    Query(query::Query),
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    logging::start(arguments.log_level);
+    match run(arguments.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader of our output, such as `head`, has had enough.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            writeln!(io::stderr(), "{}", describe(&error)).ok();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The command runs as a task, because the main thread's stack is too small to plan on.
+fn run(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_name("scrim")
+        .thread_stack_size(scrim_sql::STACK_SIZE)
+        .enable_all()
+        .build()
+        .context("cannot start threads")?;
+    let outcome = runtime.block_on(runtime.spawn(async {
+        match command {
+            Command::Demo(demo) => demo.run().await,
+            Command::Serve(serve) => serve.run().await,
+            Command::User(user) => user.run().await,
+            Command::Check(check) => check.run().await,
+            Command::Query(query) => query.run().await,
+        }
+    }));
+    runtime.shutdown_timeout(EXIT_GRACE);
+    outcome.ok().context("internal error")?
+}
+
+fn describe(error: &anyhow::Error) -> String {
+    let mut lines = vec![format!("error: {error:#}")];
+    if let Some(error) = error.downcast_ref::<scrim_types::Error>() {
+        lines[0] += &format!(" (SQLSTATE {})", error.state);
+        lines.extend(error.detail.iter().map(|detail| format!("  detail: {detail}")));
+        lines.extend(error.hint.iter().map(|hint| format!("  hint: {hint}")));
+    } else if let Some(problem) = error.downcast_ref::<scrim_catalog::Problem>() {
+        lines.extend(problem.remedy.iter().map(|remedy| format!("  remedy: {remedy}")));
+    }
+    lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    fn assert_flags_have_variables(command: &clap::Command) {
+        for flag in command.get_arguments() {
+            let expected = flag.get_long().map(|name| format!("SCRIM_{}", name.to_uppercase().replace('-', "_")));
+            assert_eq!(flag.get_env().and_then(|name| name.to_str()), expected.as_deref());
+        }
+        command.get_subcommands().for_each(assert_flags_have_variables);
+    }
+
+    #[test]
+    fn each_flag_has_the_variable_of_its_name() {
+        assert_flags_have_variables(&super::Arguments::command());
+    }
+}

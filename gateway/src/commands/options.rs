@@ -1,0 +1,139 @@
+//! The flags that several commands share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap::builder::FalseyValueParser;
+use scrim_auth::{MaskingKey, State};
+use scrim_catalog::{Problem, Project, ProjectOptions};
+use scrim_planner::{Engine, EngineOptions};
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
+
+use crate::server::is_loopback;
+
+/// Assumed where the system does not say how much memory it has.
+const ASSUMED_MEMORY: usize = 4 << 30;
+const BACKLOG: u32 = 1024;
+
+#[derive(Args)]
+pub struct ProjectFlags {
+    /// The Apache Hop project folder, which is only read
+    #[arg(long, env = "SCRIM_PROJECT", value_name = "DIR")]
+    project: PathBuf,
+    /// A Hop environment file. Of several, the later wins
+    #[arg(long, env = "SCRIM_ENVIRONMENT", value_name = "FILE")]
+    environment: Vec<PathBuf>,
+    /// Hop's own hop-config.json, which locates parent projects
+    #[arg(long, env = "SCRIM_HOP_CONFIG", value_name = "FILE")]
+    hop_config: Option<PathBuf>,
+}
+
+impl ProjectFlags {
+    pub fn open(self) -> Result<Project, Problem> {
+        Project::open(&ProjectOptions {
+            environments: self.environment,
+            hop_config: self.hop_config,
+            ..ProjectOptions::new(self.project)
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct StateFlag {
+    /// Where users and masking keys are kept: a folder or a postgres:// URL [default: $XDG_STATE_HOME/scrim]
+    #[arg(long, env = "SCRIM_STATE", value_name = "DIR|URL", hide_env_values = true)]
+    state: Option<OsString>,
+}
+
+impl StateFlag {
+    pub async fn open(self) -> Result<State> {
+        let default = || {
+            let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+            Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("scrim").into())
+        };
+        Ok(State::open(
+            self.state.or_else(default).context("there is no home folder to keep the state in: give --state")?,
+        )
+        .await?)
+    }
+}
+
+#[derive(Args, Default)]
+pub struct MemoryFlag {
+    /// For the joins, groups and sorts of all statements together, such as 512MB [default: half of the memory]
+    #[arg(long, env = "SCRIM_MEMORY_LIMIT", value_name = "SIZE", value_parser = size)]
+    memory_limit: Option<usize>,
+}
+
+impl MemoryFlag {
+    pub fn engine(&self, project: Project, key: &MaskingKey) -> Result<Engine> {
+        let memory_limit = self.memory_limit.unwrap_or_else(|| available_memory() / 2);
+        Ok(Engine::new(project, EngineOptions { masking_key: *key.expose(), memory_limit })?)
+    }
+}
+
+/// The machine's memory, or the container's share of it.
+fn available_memory() -> usize {
+    let read = |file| std::fs::read_to_string(file).unwrap_or_default();
+    let machine = read("/proc/meminfo").lines().find_map(|line| size(line.strip_prefix("MemTotal:")?).ok());
+    let shares = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    shares.into_iter().filter_map(|file| size(&read(file)).ok()).fold(machine.unwrap_or(ASSUMED_MEMORY), usize::min)
+}
+
+/// Units are powers of 1024, as in PostgreSQL.
+fn size(text: &str) -> Result<usize, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|&known| known == unit.trim_end_matches('b').trim_end_matches('i'));
+    let bytes =
+        number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as usize).ok_or("expected a size such as 512MB or 4GB")
+}
+
+#[derive(Args)]
+pub struct ListenFlags {
+    /// The address to listen on. Port 0 takes any that is free
+    #[arg(long, env = "SCRIM_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:5433", value_parser = address)]
+    listen: String,
+    /// Let clients on other machines connect without TLS
+    #[arg(long, env = "SCRIM_ALLOW_PLAINTEXT", value_parser = FalseyValueParser::new())]
+    pub allow_plaintext: bool,
+}
+
+impl ListenFlags {
+    pub async fn bind(&self, has_tls: bool) -> Result<TcpListener> {
+        let failed = || format!("cannot listen on {}", self.listen);
+        let addresses = lookup_host(&self.listen).await.with_context(failed)?;
+        let address = addresses.min_by_key(|address| address.is_ipv6()).with_context(failed)?;
+        ensure!(
+            is_loopback(address) || has_tls || self.allow_plaintext,
+            "{address} can be reached from other machines: give --tls-cert and --tls-key, or else --allow-plaintext"
+        );
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        // Connections inherit this, so a client that vanishes is noticed in the end.
+        socket.set_keepalive(true)?;
+        socket.bind(address).and_then(|()| socket.listen(BACKLOG)).with_context(failed)
+    }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    match text.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.to_owned()),
+        _ => Err("expected a host and a port, such as 127.0.0.1:5433"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size;
+
+    #[test]
+    fn sizes_take_binary_units() {
+        assert_eq!(["64MB", "1.5 GiB", "2g", "100"].map(size), [64 << 20, 3 << 29, 2 << 30, 100].map(Ok));
+        assert!(["", "0", "-1MB", "max", "4 parsecs"].into_iter().all(|text| size(text).is_err()));
+    }
+}

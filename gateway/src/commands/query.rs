@@ -1,0 +1,80 @@
+//! `scrim query`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use futures::TryStreamExt;
+use scrim_auth::{MaskingKey, State};
+use scrim_planner::{Format, Rights};
+
+use super::options::{MemoryFlag, ProjectFlags};
+use super::render::{Renderer, Style};
+use crate::backend::{Identity, Registry};
+
+/// Run one query without a server, as an admin who is granted every service
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim query --project ~/hop/retail --service crm 'SELECT * FROM customer LIMIT 5'
+  scrim query --project ~/hop/retail --service crm --format csv --row-limit 0 'TABLE orders' > orders.csv")]
+pub struct Query {
+    #[command(flatten)]
+    project: ProjectFlags,
+    /// The service in which unqualified names are sought
+    #[arg(long, env = "SCRIM_SERVICE", value_name = "NAME")]
+    service: String,
+    /// How to print the rows
+    #[arg(long, env = "SCRIM_FORMAT", default_value = "table")]
+    format: Style,
+    /// A server's state, so that masks give that server's tokens [default: a random key]
+    #[arg(long, env = "SCRIM_STATE", value_name = "DIR|URL", hide_env_values = true)]
+    state: Option<OsString>,
+    /// Replaces the service's defaultRowLimit, as SET scrim.row_limit does. 0 asks for its maxRowLimit
+    #[arg(long, env = "SCRIM_ROW_LIMIT", value_name = "ROWS")]
+    row_limit: Option<u64>,
+    #[command(flatten)]
+    memory: MemoryFlag,
+    /// A query or an EXPLAIN
+    sql: String,
+}
+
+impl Query {
+    pub async fn run(self) -> Result<()> {
+        let project = self.project.open()?;
+        let services: Vec<_> = project.services().iter().map(|service| service.name.clone()).collect();
+        ensure!(
+            services.contains(&self.service),
+            "there is no enabled service {:?}; the project has {services:?}",
+            self.service
+        );
+        let key = match self.state {
+            Some(location) => State::open(location).await?.masking_key().clone(),
+            None => MaskingKey::random()?,
+        };
+        let engine = self.memory.engine(project, &key)?;
+
+        let rights = Arc::new(Rights { user: "scrim".to_owned(), services, admin: true });
+        let parameters = Vec::from_iter(self.row_limit.map(|rows| ("scrim.row_limit".to_owned(), rows.to_string())));
+        let registration =
+            Registry::new(1).register(Identity { rights, database: self.service, address: None }, &parameters)?;
+        let scope = registration.0.scope()?;
+        let [statement] = &scrim_sql::parse(&self.sql)?[..] else { bail!("give exactly one statement") };
+        let plan = engine.plan(&scope, &self.sql, &statement.node, &[], false).await?;
+        ensure!(plan.parameters().is_empty(), "the statement has parameters, which cannot be given here");
+
+        let mut chunks = engine.execute(&plan, &scope, Vec::new(), &vec![Format::Text; plan.columns().len()])?;
+        let mut renderer = Renderer::new(self.format, plan.columns());
+        while let Some(chunk) = chunks.try_next().await? {
+            print(&renderer.rows(&chunk)?)?;
+        }
+        Ok(print(&renderer.finish())?)
+    }
+}
+
+/// A slow reader blocks this thread, and the source's connection may be waiting to run on it.
+fn print(bytes: &[u8]) -> io::Result<()> {
+    tokio::task::block_in_place(|| io::stdout().write_all(bytes))
+}

@@ -1,0 +1,172 @@
+//! Reads and checks the options of a `COPY`.
+
+use std::collections::HashMap;
+
+use scrim_sql::ast::{DefElem, Node};
+use scrim_sql::{NodeEnum, OutputColumn};
+use scrim_types::{Result, bail, error};
+
+use crate::session::syntax::{child, constant, options, strings};
+use crate::settings::boolean;
+use crate::wire::Encoding;
+
+const KNOWN: [&str; 11] = [
+    "format",
+    "freeze",
+    "delimiter",
+    "null",
+    "header",
+    "quote",
+    "escape",
+    "force_quote",
+    "force_not_null",
+    "force_null",
+    "encoding",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CopyFormat {
+    Text,
+    Csv,
+    Binary,
+}
+
+#[derive(Clone)]
+pub struct CopyOptions {
+    pub format: CopyFormat,
+    pub header: bool,
+    /// In place of the client's.
+    pub encoding: Option<&'static Encoding>,
+    pub(super) delimiter: u8,
+    pub(super) null: String,
+    pub(super) quote: u8,
+    pub(super) escape: u8,
+    /// For each column.
+    pub(super) force_quote: Vec<bool>,
+}
+
+impl CopyOptions {
+    pub fn new(format: CopyFormat, columns: usize) -> Self {
+        let (delimiter, null) = if format == CopyFormat::Csv { (b',', "") } else { (b'\t', "\\N") };
+        let (null, force_quote) = (null.to_owned(), vec![false; columns]);
+        Self { format, header: false, encoding: None, delimiter, null, quote: b'"', escape: b'"', force_quote }
+    }
+
+    pub fn read(list: &[Node], columns: &[OutputColumn]) -> Result<Self> {
+        let given = Given::new(list)?;
+        let format = match given.text("format")?.as_deref() {
+            None | Some("text") => CopyFormat::Text,
+            Some("csv") => CopyFormat::Csv,
+            Some("binary") => CopyFormat::Binary,
+            Some(other) => bail!(INVALID_PARAMETER_VALUE, "COPY format \"{other}\" not recognized"),
+        };
+        given.check_fit(format)?;
+        let mut options = Self::new(format, columns.len());
+        options.header = given.header()?;
+        options.delimiter = given.byte("delimiter")?.unwrap_or(options.delimiter);
+        options.null = given.text("null")?.unwrap_or(options.null);
+        options.quote = given.byte("quote")?.unwrap_or(options.quote);
+        options.escape = given.byte("escape")?.unwrap_or(options.quote);
+        if let Some(name) = given.text("encoding")? {
+            let invalid =
+                || error!(INVALID_PARAMETER_VALUE, "argument to option \"encoding\" must be a valid encoding name");
+            options.encoding = Some(Encoding::named(&name)?.ok_or_else(invalid)?);
+        }
+        match given.0.get("force_quote").map(|option| child(&option.arg).ok()) {
+            None => {}
+            Some(Some(NodeEnum::AStar(_))) => options.force_quote.fill(true),
+            Some(Some(NodeEnum::List(names))) => {
+                for name in strings(&names.items) {
+                    let index = columns.iter().position(|column| column.name == name);
+                    let index = index.ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist"))?;
+                    options.force_quote[index] = true;
+                }
+            }
+            Some(_) => {
+                bail!(INVALID_PARAMETER_VALUE, "argument to option \"force_quote\" must be a list of column names")
+            }
+        }
+        options.check_readable().map(|()| options)
+    }
+
+    /// Refuses the choices under which the output could not be read back.
+    fn check_readable(&self) -> Result<()> {
+        let (is_csv, delimiter, null) = (self.format == CopyFormat::Csv, self.delimiter, self.null.as_bytes());
+        if matches!(delimiter, b'\r' | b'\n') || self.null.contains(['\r', '\n']) {
+            bail!(
+                INVALID_PARAMETER_VALUE,
+                "COPY delimiter and null representation cannot use newline or carriage return"
+            );
+        } else if !is_csv && matches!(delimiter, b'\\' | b'.' | b'a'..=b'z' | b'0'..=b'9') {
+            bail!(INVALID_PARAMETER_VALUE, "COPY delimiter cannot be \"{}\"", char::from(delimiter));
+        } else if self.header && self.format == CopyFormat::Binary {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot specify HEADER in BINARY mode");
+        } else if is_csv && delimiter == self.quote {
+            bail!(INVALID_PARAMETER_VALUE, "COPY delimiter and quote must be different");
+        } else if null.contains(&delimiter) {
+            bail!(FEATURE_NOT_SUPPORTED, "COPY delimiter must not appear in the NULL specification");
+        } else if is_csv && null.contains(&self.quote) {
+            bail!(FEATURE_NOT_SUPPORTED, "CSV quote character must not appear in the NULL specification");
+        }
+        Ok(())
+    }
+}
+
+/// The options as they were written.
+struct Given<'a>(HashMap<&'a str, &'a DefElem>);
+
+impl<'a> Given<'a> {
+    fn new(list: &'a [Node]) -> Result<Self> {
+        let mut given = HashMap::new();
+        for option in options(list) {
+            let (name, place) = (option.defname.as_str(), option.location as usize);
+            if !KNOWN.contains(&name) {
+                return Err(error!(SYNTAX_ERROR, "option \"{name}\" not recognized").at(place));
+            } else if given.insert(name, option).is_some() {
+                return Err(error!(SYNTAX_ERROR, "conflicting or redundant options").at(place));
+            }
+        }
+        Ok(Self(given))
+    }
+
+    fn check_fit(&self, format: CopyFormat) -> Result<()> {
+        let any = |names: &[&'static str]| names.iter().copied().find(|name| self.0.contains_key(name));
+        if let Some(name) = any(&["delimiter", "null"]).filter(|_| format == CopyFormat::Binary) {
+            bail!(SYNTAX_ERROR, "cannot specify {} in BINARY mode", name.to_uppercase());
+        } else if let Some(name) = any(&["quote", "escape", "force_quote"]).filter(|_| format != CopyFormat::Csv) {
+            bail!(FEATURE_NOT_SUPPORTED, "COPY {} available only in CSV mode", name.replace('_', " "));
+        } else if let Some(name) = any(&["force_not_null", "force_null"]) {
+            bail!(FEATURE_NOT_SUPPORTED, "COPY {} only available using COPY FROM", name.replace('_', " "));
+        }
+        Ok(())
+    }
+
+    fn text(&self, name: &str) -> Result<Option<String>> {
+        let Some(option) = self.0.get(name) else { return Ok(None) };
+        let text = child(&option.arg).ok().and_then(constant);
+        text.map(Some).ok_or_else(|| error!(SYNTAX_ERROR, "{name} requires a parameter"))
+    }
+
+    fn byte(&self, name: &str) -> Result<Option<u8>> {
+        match self.text(name)?.as_deref().map(str::as_bytes) {
+            None => Ok(None),
+            Some(&[byte]) => Ok(Some(byte)),
+            Some(_) => bail!(FEATURE_NOT_SUPPORTED, "COPY {name} must be a single one-byte character"),
+        }
+    }
+
+    fn header(&self) -> Result<bool> {
+        if self.0.get("header").is_some_and(|option| option.arg.is_none()) {
+            return Ok(true);
+        }
+        match self.text("header")? {
+            None => Ok(false),
+            Some(word) if word.eq_ignore_ascii_case("match") => {
+                bail!(FEATURE_NOT_SUPPORTED, "cannot use \"match\" with HEADER in COPY TO")
+            }
+            Some(word) => {
+                boolean(&word).ok_or_else(|| error!(SYNTAX_ERROR, "header requires a Boolean value or \"match\""))
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The values of a statement's parameters, from a Bind message or from `EXECUTE`.
+
+use futures::TryStreamExt;
+use scrim_planner::Format;
+use scrim_sql::plan::Op;
+use scrim_sql::{Catalog, Flavor, NodeEnum, Options, Relation, RelationName};
+use scrim_types::{Context, Result, Type, Value, bail};
+
+use super::Session;
+use super::syntax::{cast, select, type_name};
+use crate::wire::Bind;
+
+/// Spreads format codes over `count` values: none means text, and one stands for all.
+pub fn formats(codes: &[u16], count: usize, noun: &str) -> Result<Vec<Format>> {
+    let format = |&code: &u16| match code {
+        0 => Ok(Format::Text),
+        1 => Ok(Format::Binary),
+        _ => bail!(INVALID_PARAMETER_VALUE, "unsupported format code: {code}"),
+    };
+    match codes {
+        _ if codes.len() == count => codes.iter().map(format).collect(),
+        [] => Ok(vec![Format::Text; count]),
+        [only] => Ok(vec![format(only)?; count]),
+        _ => bail!(PROTOCOL_VIOLATION, "bind message has {} formats for {count} {noun}", codes.len()),
+    }
+}
+
+impl Session {
+    pub(super) fn bound_arguments(&self, bind: &Bind, name: &str, types: &[Type]) -> Result<Vec<Value>> {
+        let formats = formats(&bind.argument_formats, bind.arguments.len(), "parameters")?;
+        if bind.arguments.len() != types.len() {
+            let (given, needed) = (bind.arguments.len(), types.len());
+            bail!(
+                PROTOCOL_VIOLATION,
+                "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {needed}"
+            );
+        }
+        let (encoding, context) = (self.output.encoding, self.context());
+        let read = |((argument, ty), format): ((&Option<&[u8]>, &Type), Format)| match (*argument, format) {
+            (None, _) => Ok(Value::Null),
+            (Some(bytes), Format::Text) => ty.parse(&encoding.decode(bytes)?, -1, &context),
+            (Some(bytes), Format::Binary) if encoding.applies_to(ty, format)? => {
+                ty.decode(encoding.decode(bytes)?.as_bytes())
+            }
+            (Some(bytes), Format::Binary) => ty.decode(bytes),
+        };
+        bind.arguments.iter().zip(types).zip(formats).map(read).collect()
+    }
+
+    pub(super) fn context(&self) -> Context {
+        self.applied.scope.context()
+    }
+
+    /// Computes an argument of `EXECUTE`.
+    pub(super) async fn evaluate(&mut self, argument: &NodeEnum, ty: &Type) -> Result<Value> {
+        let text = self.text.clone();
+        // This refuses what could not be assigned to the type, and spares a plain literal its plan.
+        if !matches!(ty.element_ref().unwrap_or(ty), Type::Enum(_) | Type::Reg(_)) {
+            let context = self.context();
+            let options = Options {
+                text: &text,
+                catalog: &NoObjects,
+                context: &context,
+                flavor: Flavor::Postgres,
+                parameters: None,
+            };
+            if let Op::Literal(value) = &scrim_sql::bind_constant(argument, ty, options)?.op {
+                return Ok(value.clone());
+            }
+        }
+        let plan = self.plan(&text, &select(vec![cast(argument.clone(), type_name(ty))], None), &[], false).await?;
+        let chunks = self.engine.execute(&plan, &self.applied.scope, Vec::new(), &[Format::Binary])?;
+        let chunks: Vec<_> = chunks.try_collect().await?;
+        let field = chunks.iter().flat_map(|chunk| chunk.iter().flatten()).next().flatten();
+        field.map_or(Ok(Value::Null), |bytes| ty.decode(bytes))
+    }
+}
+
+/// An argument reads no table.
+struct NoObjects;
+
+impl Catalog for NoObjects {
+    fn database(&self) -> &str {
+        ""
+    }
+
+    fn relation(&self, _: &RelationName) -> Result<Option<Relation>> {
+        bail!(FEATURE_NOT_SUPPORTED, "cannot use subquery in EXECUTE parameter")
+    }
+
+    fn user_type(&self, _: Option<&str>, _: &str) -> Option<Type> {
+        None
+    }
+}

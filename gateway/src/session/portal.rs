@@ -1,0 +1,125 @@
+//! Portals: statements with their arguments, at some point of their execution. A cursor is one too.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use scrim_planner::Format;
+use scrim_sql::NodeEnum;
+use scrim_types::{Error, Result, Value, bail, error};
+
+use super::rows::{Columns, Rows};
+use super::statement::{Action, Destination, Query};
+use super::{Session, Statement, set};
+
+const MAX_PORTALS: usize = 10_000;
+
+pub struct Portal {
+    pub text: Arc<str>,
+    /// `None` if it gives no rows.
+    pub columns: Option<Columns>,
+    pub formats: Vec<Format>,
+    pub progress: Progress,
+    /// Whether it outlives its transaction.
+    pub is_held: bool,
+    /// Its place among the session's portals, by which a rollback finds those that it undoes.
+    pub serial: u64,
+}
+
+pub enum Progress {
+    Bound(Arc<Statement>, Vec<Value>),
+    Reading(Box<Rows>, Tag),
+    /// A `FETCH`, with the rows that it may still take from its cursor.
+    Fetching {
+        cursor: String,
+        remaining: u64,
+    },
+    Done,
+}
+
+/// How the end of a result is announced.
+#[derive(Clone, Copy)]
+pub enum Tag {
+    Counted(&'static str),
+    Plain(&'static str),
+}
+
+#[derive(Default)]
+pub struct Portals {
+    open: BTreeMap<String, Portal>,
+    made: u64,
+}
+
+impl Portals {
+    pub fn get(&self, name: &str) -> Result<&Portal> {
+        self.open.get(name).ok_or_else(|| missing("portal", name))
+    }
+
+    /// The caller puts it back, unless it fails. `noun` is what an error calls it.
+    pub fn take(&mut self, noun: &str, name: &str) -> Result<Portal> {
+        self.open.remove(name).ok_or_else(|| missing(noun, name))
+    }
+
+    pub fn put_back(&mut self, name: &str, portal: Portal) {
+        self.open.insert(name.to_owned(), portal);
+    }
+
+    /// The unnamed portal gives way to a new one.
+    pub fn add(&mut self, name: &str, portal: Portal) -> Result<()> {
+        if !name.is_empty() && self.open.contains_key(name) {
+            bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
+        } else if self.open.len() >= MAX_PORTALS {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a connection is limited to {MAX_PORTALS} open cursors");
+        }
+        self.put_back(name, Portal { serial: self.made, ..portal });
+        self.made += 1;
+        Ok(())
+    }
+
+    pub fn close(&mut self, name: &str) {
+        self.open.remove(name);
+    }
+
+    /// Stands for this moment, in [`Self::close_since`].
+    pub fn mark(&self) -> u64 {
+        self.made
+    }
+
+    pub fn close_since(&mut self, mark: u64) {
+        self.open.retain(|_, portal| portal.serial < mark);
+    }
+
+    pub fn close_unheld(&mut self) {
+        self.open.retain(|_, portal| portal.is_held);
+    }
+}
+
+fn missing(noun: &str, name: &str) -> Error {
+    error!(INVALID_CURSOR_NAME, "{noun} \"{name}\" does not exist")
+}
+
+impl Portal {
+    pub fn new(text: Arc<str>, columns: Option<Columns>, formats: Vec<Format>, progress: Progress) -> Self {
+        Self { text, columns, formats, progress, is_held: false, serial: 0 }
+    }
+}
+
+impl Session {
+    /// The columns of the rows that a statement would give now.
+    pub(super) fn columns_of(&self, statement: &Statement) -> Option<Columns> {
+        match &statement.action {
+            Action::Query(Query { plan, destination: Destination::Client, .. }) => Some(Columns::Of(plan.clone())),
+            Action::Query(_) | Action::Empty => None,
+            Action::Command(command) => match &**command {
+                NodeEnum::VariableShowStmt(show) => Some(set::shown_columns(&show.name)),
+                NodeEnum::FetchStmt(fetch) if !fetch.ismove => {
+                    self.portals.get(&fetch.portalname).ok().and_then(|cursor| cursor.columns.clone())
+                }
+                NodeEnum::ExecuteStmt(execute) => match self.prepared.get(&execute.name).map(|it| &it.action) {
+                    Ok(Action::Query(query)) => Some(Columns::Of(query.plan.clone())),
+                    _ => None,
+                },
+                _ => None,
+            },
+        }
+    }
+}

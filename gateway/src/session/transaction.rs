@@ -1,0 +1,210 @@
+//! Transactions and savepoints. Nothing is written, so what they keep or undo is settings and portals.
+
+use pgwire::messages::response::TransactionStatus;
+use scrim_sql::ast::{TransactionStmt, TransactionStmtKind};
+use scrim_types::{Error, Result, bail, error};
+
+use super::Session;
+use crate::settings::{Access, DEFINITIONS, Lifetime, Snapshot};
+
+const MAX_SAVEPOINTS: usize = 100_000;
+
+pub struct Transaction {
+    pub status: TransactionStatus,
+    /// The statements of one simple query are a block, though they do not say so.
+    pub is_implicit_block: bool,
+    /// `None` between transactions.
+    pub start: Option<i64>,
+    pub statement_start: i64,
+    pub has_queried: bool,
+    portal_mark: u64,
+    savepoints: Vec<Savepoint>,
+}
+
+struct Savepoint {
+    name: String,
+    settings: Snapshot,
+    portal_mark: u64,
+}
+
+impl Default for Transaction {
+    fn default() -> Self {
+        Self {
+            status: TransactionStatus::Idle,
+            is_implicit_block: false,
+            start: None,
+            statement_start: 0,
+            has_queried: false,
+            portal_mark: 0,
+            savepoints: Vec::new(),
+        }
+    }
+}
+
+impl Transaction {
+    pub fn is_block(&self) -> bool {
+        self.status != TransactionStatus::Idle || self.is_implicit_block
+    }
+
+    fn require_begun(&self, command: &str) -> Result<()> {
+        if self.status == TransactionStatus::Idle { Err(outside_block(command)) } else { Ok(()) }
+    }
+
+    fn find_savepoint(&self, command: &str, name: &str) -> Result<usize> {
+        self.require_begun(command)?;
+        let found = self.savepoints.iter().rposition(|savepoint| savepoint.name == name);
+        found.ok_or_else(|| error!(INVALID_SAVEPOINT_SPECIFICATION, "savepoint \"{name}\" does not exist"))
+    }
+}
+
+fn outside_block(command: &str) -> Error {
+    error!(NO_ACTIVE_SQL_TRANSACTION, "{command} can only be used in transaction blocks")
+}
+
+impl Session {
+    pub(super) fn check_not_failed(&self) -> Result<()> {
+        if self.transaction.status == TransactionStatus::Error {
+            bail!(
+                IN_FAILED_SQL_TRANSACTION,
+                "current transaction is aborted, commands ignored until end of transaction block"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn warn_outside_block(&mut self, command: &str) {
+        if !self.transaction.is_block() {
+            self.warn(outside_block(command));
+        }
+    }
+
+    pub(super) fn control_transaction(&mut self, statement: &TransactionStmt) -> Result<&'static str> {
+        let name = &statement.savepoint_name;
+        match statement.kind() {
+            TransactionStmtKind::TransStmtBegin => self.begin(statement).map(|()| "BEGIN"),
+            TransactionStmtKind::TransStmtStart => self.begin(statement).map(|()| "START TRANSACTION"),
+            TransactionStmtKind::TransStmtCommit if self.transaction.status != TransactionStatus::Error => {
+                self.end("COMMIT", Self::commit, statement.chain)
+            }
+            TransactionStmtKind::TransStmtCommit | TransactionStmtKind::TransStmtRollback => {
+                self.end("ROLLBACK", Self::roll_back, statement.chain)
+            }
+            TransactionStmtKind::TransStmtSavepoint => self.save(name).map(|()| "SAVEPOINT"),
+            TransactionStmtKind::TransStmtRelease => {
+                let index = self.transaction.find_savepoint("RELEASE SAVEPOINT", name)?;
+                self.transaction.savepoints.truncate(index);
+                Ok("RELEASE")
+            }
+            TransactionStmtKind::TransStmtRollbackTo => {
+                let index = self.transaction.find_savepoint("ROLLBACK TO SAVEPOINT", name)?;
+                self.transaction.savepoints.truncate(index + 1);
+                self.undo();
+                self.transaction.status = TransactionStatus::Transaction;
+                Ok("ROLLBACK")
+            }
+            _ => Err(Error::unsupported("two-phase commit")),
+        }
+    }
+
+    fn begin(&mut self, statement: &TransactionStmt) -> Result<()> {
+        if self.transaction.status == TransactionStatus::Transaction {
+            self.warn(error!(ACTIVE_SQL_TRANSACTION, "there is already a transaction in progress"));
+        }
+        self.set_modes("", &statement.options, Lifetime::Transaction)?;
+        self.transaction.status = TransactionStatus::Transaction;
+        Ok(())
+    }
+
+    /// A chained transaction starts at once, in the same modes.
+    fn end(&mut self, command: &'static str, finish: fn(&mut Self), chain: bool) -> Result<&'static str> {
+        if !chain {
+            if self.transaction.status == TransactionStatus::Idle {
+                self.warn(error!(NO_ACTIVE_SQL_TRANSACTION, "there is no transaction in progress"));
+            }
+            finish(self);
+            return Ok(command);
+        }
+        self.transaction.require_begun(&format!("{command} AND CHAIN"))?;
+        let modes = DEFINITIONS.iter().filter(|definition| definition.access == Access::Transaction);
+        let modes: Vec<_> = modes.map(|mode| (mode.name, self.backend.settings().get(mode.name).to_owned())).collect();
+        finish(self);
+        for (name, value) in modes {
+            self.backend.settings().set(name, Some(&value), Lifetime::Transaction)?;
+        }
+        self.transaction.status = TransactionStatus::Transaction;
+        Ok(command)
+    }
+
+    fn save(&mut self, name: &str) -> Result<()> {
+        self.transaction.require_begun("SAVEPOINT")?;
+        if self.transaction.savepoints.len() >= MAX_SAVEPOINTS {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a transaction is limited to {MAX_SAVEPOINTS} savepoints");
+        }
+        let settings = self.backend.settings().changes().clone();
+        self.transaction.savepoints.push(Savepoint {
+            name: name.to_owned(),
+            settings,
+            portal_mark: self.portals.mark(),
+        });
+        Ok(())
+    }
+
+    /// Judges a setting that has just taken a new value, if it is one of a transaction's modes.
+    pub(super) fn check_mode_change(&mut self, name: &str, value: &str) -> Result<()> {
+        let is_under_way = self.transaction.has_queried || !self.transaction.savepoints.is_empty();
+        match (name, value) {
+            ("transaction_isolation" | "transaction_deferrable", _) | ("transaction_read_only", "off")
+                if is_under_way =>
+            {
+                bail!(ACTIVE_SQL_TRANSACTION, "{name} must be set before any query or savepoint")
+            }
+            ("transaction_isolation" | "default_transaction_isolation", "repeatable read" | "serializable") => {
+                let warning = error!(WARNING, "isolation level {value} does not extend to the sources");
+                self.warn(warning.with_detail("Each statement sees the rows that its sources hold when it runs."));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit(&mut self) {
+        self.backend.settings().commit();
+        self.portals.close_unheld();
+        self.forget_transaction();
+    }
+
+    fn roll_back(&mut self) {
+        self.transaction.savepoints.clear();
+        self.undo();
+        self.forget_transaction();
+    }
+
+    /// After an error.
+    pub(super) fn abort(&mut self) {
+        if self.transaction.status == TransactionStatus::Idle {
+            return self.roll_back();
+        }
+        self.undo();
+        self.transaction.status = TransactionStatus::Error;
+    }
+
+    /// Goes back to the last savepoint, or else to the transaction's start.
+    fn undo(&mut self) {
+        let last = self.transaction.savepoints.last();
+        self.portals.close_since(last.map_or(self.transaction.portal_mark, |savepoint| savepoint.portal_mark));
+        match last {
+            Some(savepoint) => self.backend.settings().restore(savepoint.settings.clone()),
+            None => self.backend.settings().roll_back(),
+        }
+    }
+
+    fn forget_transaction(&mut self) {
+        let Transaction { is_implicit_block, statement_start, .. } = self.transaction;
+        self.transaction = Transaction {
+            is_implicit_block,
+            statement_start,
+            portal_mark: self.portals.mark(),
+            ..Transaction::default()
+        };
+    }
+}

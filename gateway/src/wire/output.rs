@@ -1,0 +1,156 @@
+//! Gathers replies, so that a whole one takes one write.
+
+use std::io;
+
+use bytes::{BufMut, BytesMut};
+use pgwire::messages::Message;
+use scrim_planner::Format;
+use scrim_sql::OutputColumn;
+use scrim_types::{Error, Result, error};
+use tokio::io::{AsyncWriteExt, WriteHalf};
+
+use super::{Encoding, Socket};
+
+/// Replies are written out once there are this many bytes of them.
+const FULL: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Severity {
+    Warning,
+    Error,
+    Fatal,
+}
+
+/// The buffer only ever gains whole messages, so any wait for the socket may be abandoned.
+pub struct Output {
+    writer: WriteHalf<Box<dyn Socket>>,
+    buffer: BytesMut,
+    pub encoding: &'static Encoding,
+}
+
+impl Output {
+    pub(super) fn new(writer: WriteHalf<Box<dyn Socket>>) -> Self {
+        Self { writer, buffer: BytesMut::new(), encoding: Encoding::utf8() }
+    }
+
+    pub fn send(&mut self, message: impl Message) -> Result<()> {
+        let start = self.buffer.len();
+        message.encode(&mut self.buffer).map_err(|_| {
+            self.buffer.truncate(start);
+            error!(PROGRAM_LIMIT_EXCEEDED, "a reply is too large to send")
+        })
+    }
+
+    fn frame(&mut self, kind: u8, body: impl FnOnce(&mut BytesMut)) {
+        self.buffer.put_u8(kind);
+        let start = self.buffer.len();
+        self.buffer.put_u32(0);
+        body(&mut self.buffer);
+        let length = (self.buffer.len() - start) as u32;
+        self.buffer[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    }
+
+    pub fn parameter_status(&mut self, name: &str, value: &str) {
+        let value = self.encoding.encode_lossy(value);
+        self.frame(b'S', |body| [name.as_bytes(), &value].into_iter().for_each(|text| put_string(body, text)));
+    }
+
+    pub fn parameter_description(&mut self, types: &[u32]) {
+        self.frame(b't', |body| {
+            body.put_u16(types.len() as u16);
+            types.iter().for_each(|&oid| body.put_u32(oid));
+        });
+    }
+
+    /// A column that has no entry in `formats` is text.
+    pub fn row_description(&mut self, columns: &[OutputColumn], formats: &[Format]) -> Result<()> {
+        let names = columns.iter().map(|column| self.encoding.encode(column.name.as_bytes()));
+        let names = names.collect::<Result<Vec<_>>>()?;
+        self.frame(b'T', |body| {
+            body.put_u16(columns.len() as u16);
+            for (index, (column, name)) in columns.iter().zip(&names).enumerate() {
+                let (table, position) = column.origin.unwrap_or_default();
+                put_string(body, name);
+                body.put_u32(table);
+                body.put_i16(position);
+                body.put_u32(column.ty.oid());
+                body.put_i16(column.ty.length());
+                body.put_i32(column.typmod);
+                body.put_i16(i16::from(formats.get(index) == Some(&Format::Binary)));
+            }
+        });
+        Ok(())
+    }
+
+    pub fn copy_data(&mut self, data: &[u8]) {
+        self.frame(b'd', |body| body.put_slice(data));
+    }
+
+    /// `statement` is the text that the error's position points into.
+    pub fn report(&mut self, severity: Severity, error: &Error, statement: &str) {
+        let (kind, severity) = match severity {
+            Severity::Warning => (b'N', "WARNING"),
+            Severity::Error => (b'E', "ERROR"),
+            Severity::Fatal => (b'E', "FATAL"),
+        };
+        let before = error.position.and_then(|offset| statement.get(..offset));
+        let position = before.map(|before| (before.chars().count() + 1).to_string());
+        let fields = [
+            (b'S', Some(severity)),
+            (b'V', Some(severity)),
+            (b'C', Some(error.state.code())),
+            (b'M', Some(error.message.as_str())),
+            (b'D', error.detail.as_deref()),
+            (b'H', error.hint.as_deref()),
+            (b'P', position.as_deref()),
+        ];
+        let encoding = self.encoding;
+        self.frame(kind, |body| {
+            for (code, text) in fields.into_iter().filter_map(|(code, text)| Some((code, text?))) {
+                body.put_u8(code);
+                put_string(body, &encoding.encode_lossy(text));
+            }
+            body.put_u8(0);
+        });
+    }
+
+    /// Sends whole messages that are encoded already. A large run of them is not copied.
+    pub async fn relay(&mut self, messages: BytesMut) -> Result<()> {
+        if messages.len() < FULL {
+            self.buffer.extend_from_slice(&messages);
+            return self.flush_if_full().await;
+        }
+        self.flush().await.map_err(client_lost)?;
+        self.buffer = messages;
+        self.flush().await.map_err(client_lost)
+    }
+
+    /// Waits for a slow client, which in turn holds back the source.
+    pub async fn flush_if_full(&mut self) -> Result<()> {
+        if self.buffer.len() < FULL { Ok(()) } else { self.flush().await.map_err(client_lost) }
+    }
+
+    pub async fn flush(&mut self) -> io::Result<()> {
+        let was_large = self.buffer.len() > 2 * FULL;
+        self.writer.write_all_buf(&mut self.buffer).await?;
+        if was_large {
+            self.buffer = BytesMut::new();
+        }
+        self.writer.flush().await
+    }
+
+    pub async fn close(&mut self) -> io::Result<()> {
+        self.flush().await?;
+        self.writer.shutdown().await
+    }
+}
+
+/// A zero byte inside the text would end it early, and the rest would be read as further fields.
+fn put_string(body: &mut BytesMut, text: &[u8]) {
+    text.split(|&byte| byte == 0).for_each(|part| body.put_slice(part));
+    body.put_u8(0);
+}
+
+fn client_lost(_: io::Error) -> Error {
+    error!(CONNECTION_FAILURE, "could not send data to client")
+}
