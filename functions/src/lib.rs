@@ -10,12 +10,18 @@
 extern crate scrim_types;
 
 mod aggregate;
+mod array;
 mod call;
 mod cast;
 mod comparison;
+mod datetime;
+mod formatting;
+mod json;
 mod kernel;
 mod math;
+mod pattern;
 mod resolve;
+mod string;
 mod system;
 mod table;
 
@@ -25,12 +31,20 @@ pub use cast::{Cast, Coercion, can_cast, common_type};
 pub use comparison::{Comparison, compare};
 pub use kernel::{Scalar, Set};
 pub use resolve::{Argument, Resolution, function, operator, resolve};
+pub use string::{quote_ident, quote_literal};
 pub use table::{Body, Function, Kind, Volatility, WindowFunction, all, exists, overloads, reference};
 
 /// Declares every entry. The headings are those of the reference.
 fn declare(table: &mut table::Table) {
     table.section("Comparison", comparison::declare);
     table.section("Mathematics", math::declare);
+    table.section("Strings", string::declare);
+    table.section("Binary strings", string::declare_binary);
+    table.section("Pattern matching", pattern::declare);
+    table.section("Formatting", formatting::declare);
+    table.section("Dates and times", datetime::declare);
+    table.section("Arrays", array::declare);
+    table.section("JSON", json::declare);
     table.section("Aggregates", aggregate::declare);
     table.section("Window functions", aggregate::declare_windows);
     table.section("Session and miscellaneous", system::declare);

@@ -27,7 +27,7 @@ fn check_buckets(count: i64, has_nan: bool, bounds_finite: bool, bounds_equal: b
     bail!(INVALID_ARGUMENT_FOR_WIDTH_BUCKET_FUNCTION, "{problem}")
 }
 
-fn check_step(is_zero: bool) -> scrim_types::Result<()> {
+pub(crate) fn check_step(is_zero: bool) -> scrim_types::Result<()> {
     if is_zero {
         bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero");
     }

@@ -69,7 +69,10 @@ impl Bindings {
         let compatible = || self.compatible.clone().unwrap_or(Type::Text);
         Ok(match ty {
             Type::Pseudo(Pseudo::AnyElement | Pseudo::AnyNonArray | Pseudo::AnyEnum) => element()?,
-            Type::Pseudo(Pseudo::AnyArray) => element()?.array_of(),
+            Type::Pseudo(Pseudo::AnyArray) => match element()? {
+                nested @ Type::Array(_) => bail!(UNDEFINED_OBJECT, "could not find array type for data type {nested}"),
+                element => element.array_of(),
+            },
             Type::Pseudo(Pseudo::AnyCompatible | Pseudo::AnyCompatibleNonArray) => compatible(),
             Type::Pseudo(Pseudo::AnyCompatibleArray) => compatible().array_of(),
             Type::Record(fields) => {

@@ -45,7 +45,7 @@ impl Table {
 
     /// A function that the host runs.
     pub fn session(&mut self, declaration: &'static str) -> Entries<'_> {
-        self.add(declaration, Body::Session).stable_if(true).local()
+        self.add(declaration, Body::Session).stable().local()
     }
 }
 
@@ -59,7 +59,11 @@ impl Entries<'_> {
     }
 
     fn stable_if(self, stable: bool) -> Self {
-        if stable { self.each(|function| function.volatility = Volatility::Stable) } else { self }
+        if stable { self.stable() } else { self }
+    }
+
+    pub fn stable(self) -> Self {
+        self.each(|function| function.volatility = Volatility::Stable)
     }
 
     pub fn volatile(self) -> Self {

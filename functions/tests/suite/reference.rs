@@ -7,5 +7,8 @@ fn reference_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &expected).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == expected, "docs/functions.md is stale: its head says what to run");
+    assert!(
+        std::fs::read_to_string(path).unwrap() == expected,
+        "docs/functions.md is stale: its head says what to run"
+    );
 }

@@ -1,7 +1,7 @@
 //! The bytes that stand for a value in a `BinaryView` array. They never leave the process.
 
 use crate::codec::{Input, mismatch, write_framed};
-use crate::{Array, Dimension, Error, Jsonb, Numeric, Result, Type, Value, check_size};
+use crate::{Array, Dimension, Error, Jsonb, Numeric, Result, TimeTz, Type, Value, check_size};
 
 /// Records and arrays nest no deeper than this.
 const MAX_DEPTH: usize = 100;
@@ -55,8 +55,9 @@ pub(super) fn load(ty: &Type, bytes: &[u8]) -> Result<Value> {
         Type::Record(fields) => {
             Value::Record(fields.iter().map(|field| item(&field.ty, &mut input)).collect::<Result<_>>()?)
         }
-        // These were checked on their way in.
+        // Input has checks that a stored value need not pass again.
         Type::Name | Type::Json | Type::Enum(_) => Type::Text.decode(bytes)?,
+        Type::TimeTz => TimeTz { time: input.i64()?, offset: input.i32()?.wrapping_neg() }.into(),
         _ => ty.decode(bytes)?,
     })
 }
