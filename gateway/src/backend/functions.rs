@@ -105,3 +105,39 @@ impl Backend {
 fn list(records: impl Iterator<Item = Value>) -> Value {
     Value::Array(records.collect::<Vec<_>>().into())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use scrim_planner::Rights;
+
+    use super::*;
+    use crate::backend::{Identity, Registration, Registry};
+
+    fn connect(registry: &Arc<Registry>, user: &str, admin: bool) -> Registration {
+        let rights = Arc::new(Rights { user: user.into(), services: Vec::new(), admin });
+        registry.register(Identity { rights, database: "scrim".into(), address: None }, &[]).unwrap()
+    }
+
+    #[test]
+    fn only_its_own_user_and_an_admin_see_or_stop_a_connection() {
+        let registry = Registry::new(4);
+        let [target, twin, stranger, admin] = [("ana", false), ("ana", false), ("bo", false), ("root", true)]
+            .map(|(user, admin)| connect(&registry, user, admin));
+        for (asker, listed, may) in [(&twin.0, 2, true), (&stranger.0, 1, false), (&admin.0, 4, true)] {
+            assert_eq!(asker.call("pg_stat_get_activity", &[]).unwrap().as_array().unwrap().elements().len(), listed);
+            assert_eq!(asker.call("pg_cancel_backend", &[target.0.pid.into()]), Ok(may.into()));
+            assert_eq!(target.0.take_cancel(), may);
+        }
+    }
+
+    #[test]
+    fn every_setting_is_listed_with_a_default_that_reads_as_itself() {
+        let listed = connect(&Registry::new(1), "ana", false).0.call("pg_show_all_settings", &[]).unwrap();
+        assert_eq!(listed.as_array().unwrap().elements().len(), DEFINITIONS.len());
+        for Definition { name, kind, default, .. } in DEFINITIONS {
+            assert_eq!(kind.read(name, default, default).as_deref(), Ok(*default));
+        }
+    }
+}

@@ -19,8 +19,8 @@ Examples:
 pub struct Check {
     #[command(flatten)]
     project: ProjectFlags,
-    #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     /// How to print the problems
+    #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     format: Format,
 }
 

@@ -26,7 +26,9 @@ impl Tls {
         // The parser's own error can quote a line of the key.
         let key = PrivateKeyDer::from_pem_slice(&read(key_file)?)
             .map_err(|_| anyhow!("{} holds no unencrypted PEM private key", key_file.display()))?;
-        let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[expect(deprecated, reason = "ring is the one provider that this build has")]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key)

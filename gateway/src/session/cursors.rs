@@ -50,9 +50,10 @@ impl Session {
             bail!(NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks");
         }
         let (columns, formats) = (rows.columns.clone(), vec![declaration.format; rows.columns.len()]);
-        let portal =
+        let mut portal =
             Portal::new(self.text.clone(), Some(columns), formats, Progress::Reading(rows, Tag::Counted("SELECT")));
-        self.portals.add(&declaration.name, Portal { is_held: declaration.is_held, ..portal })
+        portal.is_held = declaration.is_held;
+        self.portals.add(&declaration.name, portal)
     }
 
     /// `FETCH` and `MOVE`.

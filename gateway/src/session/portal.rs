@@ -11,7 +11,9 @@ use super::rows::{Columns, Rows};
 use super::statement::{Action, Destination, Query};
 use super::{Session, Statement, set};
 
-const MAX_PORTALS: usize = 10_000;
+/// What one connection's portals may weigh together: their text and arguments, and a share for each.
+const MAX_WEIGHT: usize = 512 << 20;
+const PORTAL_WEIGHT: usize = 64 << 10;
 
 pub struct Portal {
     pub text: Arc<str>,
@@ -22,7 +24,8 @@ pub struct Portal {
     /// Whether it outlives its transaction.
     pub is_held: bool,
     /// Its place among the session's portals, by which a rollback finds those that it undoes.
-    pub serial: u64,
+    serial: u64,
+    weight: usize,
 }
 
 pub enum Progress {
@@ -67,8 +70,9 @@ impl Portals {
     pub fn add(&mut self, name: &str, portal: Portal) -> Result<()> {
         if !name.is_empty() && self.open.contains_key(name) {
             bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
-        } else if self.open.len() >= MAX_PORTALS {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "a connection is limited to {MAX_PORTALS} open cursors");
+        } else if self.open.values().map(|open| open.weight).sum::<usize>() + portal.weight > MAX_WEIGHT {
+            let full = error!(PROGRAM_LIMIT_EXCEEDED, "too many open cursors");
+            return Err(full.with_hint("Close those that are no longer needed."));
         }
         self.put_back(name, Portal { serial: self.made, ..portal });
         self.made += 1;
@@ -99,7 +103,13 @@ fn missing(noun: &str, name: &str) -> Error {
 
 impl Portal {
     pub fn new(text: Arc<str>, columns: Option<Columns>, formats: Vec<Format>, progress: Progress) -> Self {
-        Self { text, columns, formats, progress, is_held: false, serial: 0 }
+        let arguments = match &progress {
+            Progress::Bound(_, arguments) => arguments,
+            Progress::Reading(rows, _) => rows.arguments(),
+            Progress::Fetching { .. } | Progress::Done => &[],
+        };
+        let weight = PORTAL_WEIGHT + text.len() + arguments.iter().map(Value::size).sum::<usize>();
+        Self { text, columns, formats, progress, is_held: false, serial: 0, weight }
     }
 }
 

@@ -63,6 +63,11 @@ impl Rows {
         Self { columns, position: 0, scope, source, formats, unread: RowChunk::default() }
     }
 
+    /// Those that it holds until its first read.
+    pub fn arguments(&self) -> &[Value] {
+        if let Source::Waiting(_, arguments) = &self.source { arguments } else { &[] }
+    }
+
     /// Whether a read has gone past the last row.
     pub fn is_finished(&self) -> bool {
         matches!(self.source, Source::Finished)

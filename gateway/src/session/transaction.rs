@@ -7,7 +7,7 @@ use scrim_types::{Error, Result, bail, error};
 use super::Session;
 use crate::settings::{Access, DEFINITIONS, Lifetime, Snapshot};
 
-const MAX_SAVEPOINTS: usize = 100_000;
+const MAX_SAVEPOINTS: usize = 10_000;
 
 pub struct Transaction {
     pub status: TransactionStatus,
