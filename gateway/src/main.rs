@@ -15,6 +15,7 @@ mod logging;
 mod server;
 mod session;
 mod settings;
+mod syntax;
 mod wire;
 
 #[global_allocator]

@@ -6,8 +6,8 @@ use scrim_sql::ast::{DefElem, Node};
 use scrim_sql::{NodeEnum, OutputColumn};
 use scrim_types::{Result, bail, error};
 
-use crate::session::syntax::{child, constant, options, strings};
 use crate::settings::boolean;
+use crate::syntax::{child, constant, options, strings};
 use crate::wire::Encoding;
 
 const KNOWN: [&str; 11] = [

@@ -4,7 +4,7 @@ use scrim_sql::NodeEnum;
 use scrim_sql::ast::{AStar, ColumnRef, CopyStmt, Token};
 use scrim_types::{Result, bail, error};
 
-use crate::session::syntax::{child, node, select, strings};
+use crate::syntax::{child, node, select, strings};
 
 /// `text` is what the statement was parsed from.
 pub fn query_of(statement: &CopyStmt, text: &str) -> Result<NodeEnum> {

@@ -4,10 +4,10 @@ use futures::TryStreamExt;
 use scrim_planner::Format;
 use scrim_sql::plan::Op;
 use scrim_sql::{Catalog, Flavor, NodeEnum, Options, Relation, RelationName};
-use scrim_types::{Context, Result, Type, Value, bail};
+use scrim_types::{Context, Error, Result, Type, Value, bail, error};
 
 use super::Session;
-use super::syntax::{cast, select, type_name};
+use crate::syntax::{cast, select, type_name};
 use crate::wire::Bind;
 
 /// Spreads format codes over `count` values: none means text, and one stands for all.
@@ -64,8 +64,11 @@ impl Session {
                 flavor: Flavor::Postgres,
                 parameters: None,
             };
-            if let Op::Literal(value) = &scrim_sql::bind_constant(argument, ty, options)?.op {
+            let bound = scrim_sql::bind_constant(argument, ty, options)?;
+            if let Op::Literal(value) = &bound.op {
                 return Ok(value.clone());
+            } else if bound.any(&mut |part| matches!(part.op, Op::Subquery(..))) {
+                return Err(subquery_refusal());
             }
         }
         let plan = self.plan(&text, &select(vec![cast(argument.clone(), type_name(ty))], None), &[], false).await?;
@@ -85,10 +88,14 @@ impl Catalog for NoObjects {
     }
 
     fn relation(&self, _: &RelationName) -> Result<Option<Relation>> {
-        bail!(FEATURE_NOT_SUPPORTED, "cannot use subquery in EXECUTE parameter")
+        Err(subquery_refusal())
     }
 
     fn user_type(&self, _: Option<&str>, _: &str) -> Option<Type> {
         None
     }
+}
+
+fn subquery_refusal() -> Error {
+    error!(FEATURE_NOT_SUPPORTED, "cannot use subquery in EXECUTE parameter")
 }

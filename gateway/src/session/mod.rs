@@ -14,7 +14,6 @@ mod rows;
 mod run;
 mod set;
 mod statement;
-pub mod syntax;
 mod transaction;
 
 use std::sync::Arc;

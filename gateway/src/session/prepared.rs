@@ -7,8 +7,8 @@ use scrim_sql::NodeEnum;
 use scrim_sql::ast::PrepareStmt;
 use scrim_types::{Error, Result, bail, error};
 
-use super::syntax::{cast, child, children, null, select};
 use super::{Session, Statement, Unplanned};
+use crate::syntax::{cast, child, children, null, select};
 
 /// What one connection's statements may weigh together: their text, and a share for each plan.
 const MAX_WEIGHT: usize = 256 << 20;

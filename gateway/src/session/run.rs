@@ -11,7 +11,7 @@ use super::Session;
 use super::portal::{Portal, Progress, Tag};
 use super::rows::Rows;
 use super::statement::{Action, Destination, Query};
-use super::syntax::children;
+use crate::syntax::children;
 
 impl Session {
     /// Takes a newly bound portal to where it has rows to send, or is done.

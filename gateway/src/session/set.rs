@@ -7,8 +7,8 @@ use scrim_types::{Error, Result, Type, bail};
 
 use super::Session;
 use super::rows::{Columns, Rows};
-use super::syntax::{child, children, constant, options};
 use crate::settings::{self, DEFINITIONS, Kind, Lifetime};
+use crate::syntax::{child, children, constant, options};
 
 pub fn shown_columns(name: &str) -> Columns {
     let key = settings::key(name);

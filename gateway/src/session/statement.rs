@@ -10,8 +10,8 @@ use scrim_types::{Result, Type, bail};
 
 use super::Session;
 use super::cursors::Declaration;
-use super::syntax::child;
 use crate::copy::{self, CopyOptions};
+use crate::syntax::child;
 
 /// A longer text may take long enough to parse and plan that the thread's other connections would notice.
 const LONG_TEXT_BYTES: usize = 8192;
