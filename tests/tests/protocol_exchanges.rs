@@ -203,7 +203,9 @@ scripts! {
 
     settings: "
         SET DateStyle = SQL; SET datestyle TO dmy; SHOW DATESTYLE
-        SET TIME ZONE -3.5; SET TIME ZONE INTERVAL '+02:30' HOUR TO MINUTE
+        SET TIME ZONE -3.5
+        SET TIME ZONE INTERVAL '1' HOUR
+        SET TIME ZONE INTERVAL '+02:30' HOUR TO MINUTE
         SET TIME ZONE 'europe/oslo'
         SET TIME ZONE LOCAL
         SET statement_timeout = '90 s'; SHOW statement_timeout; SET lock_timeout = 120000; SHOW lock_timeout

@@ -1,14 +1,14 @@
 //! `SET`, `RESET` and `SHOW`.
 
 use scrim_sql::ast::a_const::Val;
-use scrim_sql::ast::{AConst, Node, VariableSetKind, VariableSetStmt};
+use scrim_sql::ast::{AConst, Node, TypeCast, VariableSetKind, VariableSetStmt};
 use scrim_sql::{NodeEnum, OutputColumn, quote_name};
-use scrim_types::{Error, Result, Type, bail};
+use scrim_types::{Context, Error, Result, Type, bail, error};
 
 use super::Session;
 use super::rows::{Columns, Rows};
 use crate::settings::{self, DEFINITIONS, Kind, Lifetime};
-use crate::syntax::{child, children, constant, options};
+use crate::syntax::{child, children, constant, options, strings};
 
 pub fn shown_columns(name: &str) -> Columns {
     let key = settings::key(name);
@@ -92,14 +92,20 @@ fn written_value(name: &str, arguments: &[Node]) -> Result<String> {
     }
     let written = |argument: &NodeEnum| match argument {
         NodeEnum::AConst(AConst { val: Some(Val::Sval(word)), .. }) if kind == Some(Kind::Names) => {
-            Some(quote_name(&word.sval))
+            Ok(quote_name(&word.sval))
         }
-        // Only SET TIME ZONE takes a cast.
-        NodeEnum::TypeCast(cast) => Some(format!("INTERVAL '{}'", constant(child(&cast.arg).ok()?)?)),
-        other => constant(other),
+        NodeEnum::TypeCast(cast) => written_interval(cast),
+        other => constant(other).ok_or_else(|| error!(SYNTAX_ERROR, "SET {name} takes only constants")),
     };
-    match children(arguments).map(written).collect::<Option<Vec<_>>>() {
-        Some(words) => Ok(words.join(", ")),
-        None => bail!(SYNTAX_ERROR, "SET {name} takes only constants"),
-    }
+    Ok(children(arguments).map(written).collect::<Result<Vec<_>>>()?.join(", "))
+}
+
+/// The one cast that the grammar allows, in `SET TIME ZONE INTERVAL '1' HOUR`.
+fn written_interval(cast: &TypeCast) -> Result<String> {
+    let modifiers = cast.type_name.iter().flat_map(|name| strings(&name.typmods));
+    let modifiers: Vec<_> = modifiers.filter_map(|number| number.parse().ok()).collect();
+    let typmod = if modifiers.is_empty() { -1 } else { Type::Interval.typmod(&modifiers)? };
+    let (text, context) = (constant(child(&cast.arg)?).unwrap_or_default(), Context::default());
+    let interval = Type::Interval.parse(&text, typmod, &context)?;
+    Ok(format!("INTERVAL '{}'", Type::Interval.to_text(&interval, &context)?))
 }
