@@ -1,0 +1,88 @@
+//! Tokens.
+
+use std::collections::HashSet;
+
+use scrim_tests::hop::{self, Project};
+use scrim_tests::{Client, Gateway};
+use serde_json::json;
+
+fn project() -> Project {
+    let project = Project::default();
+    project.sqlite(
+        "db",
+        "CREATE TABLE raw (id INTEGER PRIMARY KEY, n INTEGER, mail TEXT, price DECIMAL(6,2), day DATE);
+         INSERT INTO raw VALUES (1, 7, 'Ann', 7, '2024-01-01'), (2, 7, ' ann ', 7.5, NULL), (3, -7, 'Bob', NULL, NULL), (4, NULL, '', 7.5, NULL), (5, 0, NULL, 0, NULL)",
+    );
+    for (name, pattern) in [
+        ("row", json!({"prefix": "r-", "sequenceStart": "10"})),
+        ("count", json!({})),
+        ("uuid", json!({"token": "UUID", "storage": "MEMORY", "suffix": "@x", "trimKey": true, "ignoreCase": true})),
+        ("number", json!({"storage": "MEMORY", "sequenceStart": "1000"})),
+        ("null", json!({"valueSource": "SET_NULL"})),
+        ("empty", json!({"valueSource": "SET_EMPTY"})),
+    ] {
+        project.metadata(&format!("masking-pattern/{name}"), &pattern);
+    }
+    project.service(
+        "s",
+        &[
+            hop::hidden(&hop::table("raw", "db", "id* n mail price day")),
+            hop::masking("by_row", "TABLE:raw", "id n:Integer=count mail=row"),
+            hop::masking("by_row_too", "TABLE:raw", "id mail=row"),
+            hop::masking("by_value", "TABLE:raw", "id n:Integer=number mail=uuid price:BigNumber=number"),
+            hop::masking("erased", "MASKING:by_value", "id n=null mail=empty"),
+            hop::masking("unfit", "TABLE:raw", "id day=row"),
+        ],
+    );
+    project
+}
+
+fn column(client: &mut Client, name: &str, card: &str) -> Vec<String> {
+    client.lines(&format!("SELECT {name} FROM {card} ORDER BY id"))
+}
+
+/// For each token, the position of the first that equals it.
+fn classes(tokens: &[String]) -> Vec<usize> {
+    tokens.iter().map(|token| tokens.iter().position(|other| other == token).unwrap()).collect()
+}
+
+#[test]
+fn each_pattern_gives_the_tokens_it_promises() {
+    let project = project();
+    let gateway = Gateway::start(&project);
+    let client = &mut gateway.connect("s");
+
+    let (mail, again) = (column(client, "mail", "by_row"), column(client, "mail", "by_row_too"));
+    assert_eq!(mail[3..], ["", "NULL"]);
+    assert!(mail[..3].iter().all(|token| token.strip_prefix("r-").unwrap().parse::<i64>().unwrap() >= 10));
+    assert_eq!(mail[..3].iter().chain(&again[..3]).collect::<HashSet<_>>().len(), 6);
+    assert_eq!(classes(&column(client, "n", "by_row")), [0, 1, 2, 3, 4]);
+
+    let (numbers, prices) = (column(client, "n", "by_value"), column(client, "price", "by_value"));
+    assert_eq!(
+        (classes(&numbers), classes(&prices), &numbers[0]),
+        (vec![0, 0, 2, 3, 4], vec![0, 1, 2, 1, 4], &prices[0])
+    );
+    assert!(numbers.iter().filter_map(|token| token.parse::<i64>().ok()).all(|token| (1000..1 << 53).contains(&token)));
+    assert_eq!(classes(&column(client, "mail", "by_value")), [0, 0, 2, 3, 4]);
+    assert_eq!(client.lines("SELECT count(left(mail, -2)::uuid) FROM by_value WHERE mail LIKE '%-4___-%@x'"), ["3"]);
+    assert_eq!(client.lines(&format!("SELECT id FROM by_value WHERE n = {} ORDER BY id", numbers[0])), ["1", "2"]);
+
+    assert_eq!(client.lines("SELECT DISTINCT n, mail FROM erased"), ["NULL|"]);
+    assert_eq!(client.failure("SELECT id FROM unfit").code, "55000");
+}
+
+#[test]
+fn tokens_follow_the_state() {
+    let project = project();
+    let tokens = |state: &str| {
+        let gateway = Gateway::start_with(&project, Some(&project.home().join(state)), &[]);
+        gateway
+            .connect("s")
+            .lines("SELECT a.mail, a.n, b.mail, b.n FROM by_row a JOIN by_value b USING (id) WHERE id = 1")
+            .remove(0)
+    };
+    let (first, restarted, other) = (tokens("state"), tokens("state"), tokens("other"));
+    assert_eq!(first, restarted);
+    assert!(first.split('|').zip(other.split('|')).all(|(a, b)| a != b), "{first} and {other}");
+}
