@@ -1,0 +1,57 @@
+//! A JSON document whose objects and arrays are opened once, and only when a path enters them.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use scrim_types::json::{Kind, Raw, validate};
+
+pub struct Node<'a> {
+    raw: Raw<'a>,
+    /// The elements of an array have empty keys.
+    children: OnceCell<Vec<(Cow<'a, str>, Node<'a>)>>,
+}
+
+impl<'a> Node<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        validate(text).ok().map(|()| Self::new(Raw::new(text)))
+    }
+
+    fn new(raw: Raw<'a>) -> Self {
+        Self { raw, children: OnceCell::new() }
+    }
+
+    pub fn raw(&self) -> Raw<'a> {
+        self.raw
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.raw.kind()
+    }
+
+    fn entries(&self) -> &[(Cow<'a, str>, Self)] {
+        self.children.get_or_init(|| {
+            let elements = self.raw.elements().unwrap_or_default().into_iter().map(|element| (Cow::from(""), element));
+            self.raw.members().unwrap_or_default().into_iter().chain(elements).map(|(key, raw)| (key, Self::new(raw))).collect()
+        })
+    }
+
+    pub fn children(&self) -> impl ExactSizeIterator<Item = &Self> {
+        self.entries().iter().map(|(_, child)| child)
+    }
+
+    /// Of two members with one key, the last.
+    pub fn member(&self, key: &str) -> Option<&Self> {
+        self.entries().iter().rfind(|(own, _)| own == key && self.kind() == Kind::Object).map(|(_, child)| child)
+    }
+}
+
+/// Without the white space between tokens.
+pub fn compact(json: &str) -> String {
+    let (mut in_string, mut escaped) = (false, false);
+    let keeps = |character: &char| {
+        in_string ^= *character == '"' && !escaped;
+        escaped = *character == '\\' && !escaped;
+        in_string || !character.is_ascii_whitespace()
+    };
+    json.chars().filter(keeps).collect()
+}
