@@ -28,6 +28,11 @@ pub(crate) trait Driver: Send + Sync {
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
 
+    /// Whether the source has a form for this value of a parameter. For `None`, whether it has one for every value.
+    fn accepts(&self, _ty: &Type, _value: Option<&Value>) -> bool {
+        true
+    }
+
     fn relay(
         self: Arc<Self>,
         _request: Arc<Request>,

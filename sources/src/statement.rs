@@ -140,6 +140,13 @@ impl Statement {
         &self.source.name
     }
 
+    /// Whether the source has a form for these arguments, as MySQL has none for infinity. For `None`, whether it
+    /// has one for any that could be given.
+    pub fn accepts(&self, arguments: Option<&[Value]>) -> bool {
+        let mut parameters = self.request.parameters.iter().enumerate();
+        parameters.all(|(position, ty)| self.source.driver.accepts(ty, arguments.and_then(|given| given.get(position))))
+    }
+
     /// Nothing is sent before the first poll, and dropping the stream stops the source.
     pub fn query(&self, arguments: Vec<Value>) -> Batches {
         self.source.driver.clone().query(self.request.clone(), arguments).inspect_err(self.watch_for_drift()).boxed()

@@ -35,7 +35,7 @@ pub struct Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{} {}", self.code, self.message)
+        formatter.write_str(format!("{} {}", self.code, self.message).trim_end())
     }
 }
 

@@ -43,7 +43,10 @@ impl DateMask {
         }
         let name = settings.locale.as_deref().unwrap_or("en_US").replace('-', "_");
         let spellings = [name.clone(), format!("{name}_{}", name.to_uppercase()), name.replace("en", "en_US")];
-        let locale = spellings.iter().find_map(|name| Locale::try_from(name.as_str()).ok()).ok_or_else(|| format!("locale {name:?} is not known"))?;
+        let locale = spellings
+            .iter()
+            .find_map(|name| Locale::try_from(name.as_str()).ok())
+            .ok_or_else(|| format!("locale {name:?} is not known"))?;
         Ok(Self {
             parts,
             zone: settings.time_zone.as_deref().map_or(Ok(TimeZone::UTC), zone)?,
@@ -56,7 +59,9 @@ impl DateMask {
 
     /// `micros` counts from 2000-01-01 UTC.
     pub fn write(&self, micros: i64) -> Option<String> {
-        let time = Timestamp::from_microsecond(micros.checked_sub(UNIX_EPOCH_MICROS)?).ok()?.to_zoned_datetime(self.zone.clone());
+        let time = Timestamp::from_microsecond(micros.checked_sub(UNIX_EPOCH_MICROS)?)
+            .ok()?
+            .to_zoned_datetime(self.zone.clone());
         let mut text = String::new();
         for part in &self.parts {
             match *part {
@@ -68,10 +73,12 @@ impl DateMask {
     }
 
     fn write_field(&self, text: &mut String, time: &ZonedDateTime, letter: char, count: usize) -> Option<()> {
-        let (short, weekday, hour) = (usize::from(count < 4), time.weekday().to_sunday_zero_offset(), i32::from(time.hour()));
+        let (short, weekday, hour) =
+            (usize::from(count < 4), time.weekday().to_sunday_zero_offset(), i32::from(time.hour()));
         // A week starts on Sunday, and belongs to the year of its Saturday.
         let saturday = || time.date().checked_add(jiff::Span::new().days(6 - weekday)).ok();
-        let year = |year: i16| i32::from(if year > 0 { year } else { 1 - year }) % if count == 2 { 100 } else { i32::MAX };
+        let year =
+            |year: i16| i32::from(if year > 0 { year } else { 1 - year }) % if count == 2 { 100 } else { i32::MAX };
         let number = match letter {
             'M' | 'L' if count >= 3 => return text.write_str(self.months[short][time.month() as usize - 1]).ok(),
             'E' => return text.write_str(self.weekdays[short][weekday as usize]).ok(),
@@ -80,8 +87,12 @@ impl DateMask {
             'z' => return write!(text, "{}", time.strftime("%Z")).ok(),
             'X' if time.offset().seconds() == 0 => return text.write_char('Z').ok(),
             'X' if count == 1 => return text.write_str(&time.strftime("%z").to_string()[..3]).ok(),
-            'X' | 'Z' => return write!(text, "{}", time.strftime(if letter == 'X' && count > 2 { "%:z" } else { "%z" })).ok(),
-            'S' if self.is_precise && count > 3 => return write!(text, "{:0<count$.count$}", format!("{:09}", time.subsec_nanosecond())).ok(),
+            'X' | 'Z' => {
+                return write!(text, "{}", time.strftime(if letter == 'X' && count > 2 { "%:z" } else { "%z" })).ok();
+            }
+            'S' if self.is_precise && count > 3 => {
+                return write!(text, "{:0<count$.count$}", format!("{:09}", time.subsec_nanosecond())).ok();
+            }
             'y' => year(time.year()),
             'Y' => year(saturday()?.year()),
             'M' | 'L' => time.month().into(),
@@ -106,7 +117,8 @@ impl DateMask {
 /// Java takes a name that it does not know for GMT, which would shift every value in silence.
 pub fn zone(name: &str) -> Result<TimeZone, String> {
     let fixed = || {
-        let (seconds, rest) = super::date_reader::offset(name.strip_prefix("GMT").or_else(|| name.strip_prefix("UTC"))?)?;
+        let (seconds, rest) =
+            super::date_reader::offset(name.strip_prefix("GMT").or_else(|| name.strip_prefix("UTC"))?)?;
         Some(TimeZone::fixed(jiff::tz::Offset::from_seconds(seconds).ok().filter(|_| rest.is_empty())?))
     };
     fixed().or_else(|| TimeZone::get(name).ok()).ok_or_else(|| format!("time zone {name:?} is not known"))

@@ -56,16 +56,26 @@ impl DateMask {
     fn offset_at(&self, local: i64) -> Option<i32> {
         let clock = Offset::UTC.to_datetime(Timestamp::from_microsecond(local.checked_sub(UNIX_EPOCH_MICROS)?).ok()?);
         match self.zone.to_ambiguous_timestamp(clock).offset() {
-            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { after: offset, .. } => Some(offset.seconds()),
+            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { after: offset, .. } => {
+                Some(offset.seconds())
+            }
             AmbiguousOffset::Gap { before, .. } => self.lenient.then(|| before.seconds()),
         }
     }
 
-    fn read_field<'t>(&self, fields: &mut Fields, text: &'t str, letter: char, count: usize, exact_width: bool) -> Option<&'t str> {
+    fn read_field<'t>(
+        &self,
+        fields: &mut Fields,
+        text: &'t str,
+        letter: char,
+        count: usize,
+        exact_width: bool,
+    ) -> Option<&'t str> {
         if !is_numeric(letter, count) {
             return self.read_words(fields, text, letter);
         }
-        let length = text.bytes().take(if exact_width { count } else { usize::MAX }).take_while(u8::is_ascii_digit).count();
+        let length =
+            text.bytes().take(if exact_width { count } else { usize::MAX }).take_while(u8::is_ascii_digit).count();
         let (digits, rest) = text.split_at(length);
         let number: i64 = digits.parse().ok().filter(|_| length <= MAX_DIGITS)?;
         let mut within = |low: i64, high: i64| {
@@ -73,7 +83,12 @@ impl DateMask {
             number
         };
         match letter {
-            'y' | 'Y' => (fields.year, fields.by_week) = (Some(if count <= 2 && length == 2 { nearby_year(number) } else { within(1, i64::MAX) }), letter == 'Y'),
+            'y' | 'Y' => {
+                (fields.year, fields.by_week) = (
+                    Some(if count <= 2 && length == 2 { nearby_year(number) } else { within(1, i64::MAX) }),
+                    letter == 'Y',
+                )
+            }
             'M' | 'L' => fields.month = Some(within(1, 12)),
             'd' => fields.day = Some(within(1, 31)),
             'D' => fields.day_of_year = Some(within(1, 366)),
@@ -102,7 +117,8 @@ impl DateMask {
             'G' => word(text, &[&["AD", "BC"]])?,
             _ => {
                 let named = ["GMT", "UTC", "Z"].iter().find_map(|name| text.strip_prefix(name));
-                let (seconds, rest) = offset(named.unwrap_or(text)).or_else(|| Some((0, named?))).or_else(|| abbreviation(text))?;
+                let (seconds, rest) =
+                    offset(named.unwrap_or(text)).or_else(|| Some((0, named?))).or_else(|| abbreviation(text))?;
                 fields.offset = Some(seconds);
                 return Some(rest);
             }
@@ -133,7 +149,9 @@ impl Fields {
         let agrees = self.weekday.is_none_or(|given| self.day.is_none() || given == weekday(days));
         let hour = self.hour.unwrap_or(self.half_day_hour + 12 * i64::from(self.afternoon));
         let time = ((hour * 60 + self.minute) * 60 + self.second) * MICROS_PER_SECOND + self.micros;
-        days.checked_mul(MICROS_PER_DAY)?.checked_add(time).filter(|_| lenient || exists && agrees && !self.out_of_range)
+        days.checked_mul(MICROS_PER_DAY)?
+            .checked_add(time)
+            .filter(|_| lenient || exists && agrees && !self.out_of_range)
     }
 }
 
@@ -154,7 +172,8 @@ fn fraction_micros(digits: &str) -> Option<i64> {
 /// The longest of the names that the text starts with, in any case.
 fn word<'t>(text: &'t str, lists: &[&[&str]]) -> Option<(i64, &'t str)> {
     let names = lists.iter().flat_map(|list| (0..).zip(list.iter()));
-    let found = names.filter(|(_, name)| text.get(..name.len()).is_some_and(|start| start.to_lowercase() == name.to_lowercase()));
+    let found = names
+        .filter(|(_, name)| text.get(..name.len()).is_some_and(|start| start.to_lowercase() == name.to_lowercase()));
     found.max_by_key(|(_, name)| name.len()).map(|(index, name)| (index, &text[name.len()..]))
 }
 
@@ -171,8 +190,21 @@ pub fn offset(text: &str) -> Option<(i32, &str)> {
 
 /// The abbreviations that mean one offset wherever they are used.
 fn abbreviation(text: &str) -> Option<(i32, &str)> {
-    const ZONES: [(&str, i32); 13] =
-        [("CEST", 2), ("CET", 1), ("EEST", 3), ("EET", 2), ("WEST", 1), ("WET", 0), ("EDT", -4), ("EST", -5), ("MDT", -6), ("MST", -7), ("PDT", -7), ("PST", -8), ("JST", 9)];
+    const ZONES: [(&str, i32); 13] = [
+        ("CEST", 2),
+        ("CET", 1),
+        ("EEST", 3),
+        ("EET", 2),
+        ("WEST", 1),
+        ("WET", 0),
+        ("EDT", -4),
+        ("EST", -5),
+        ("MDT", -6),
+        ("MST", -7),
+        ("PDT", -7),
+        ("PST", -8),
+        ("JST", 9),
+    ];
     ZONES.iter().find_map(|(name, hours)| Some((hours * 3600, text.strip_prefix(name)?)))
 }
 
@@ -186,7 +218,20 @@ fn read_sql_timestamp(text: &str) -> Option<i64> {
         Some([numbers.next()??, numbers.next()??, numbers.next()??])
     };
     let ([year, month, day], [hour, minute, second]) = (three(date, '-')?, three(time, ':')?);
-    let shaped = date.find('-') == Some(4) && (1..=12).contains(&month) && (1..=31).contains(&day) && (1..=MAX_DIGITS).contains(&fraction.len());
+    let shaped = date.find('-') == Some(4)
+        && (1..=12).contains(&month)
+        && (1..=31).contains(&day)
+        && (1..=MAX_DIGITS).contains(&fraction.len());
     let micros = fraction_micros(fraction).filter(|_| shaped && fraction.bytes().all(|byte| byte.is_ascii_digit()))?;
-    Fields { year: Some(year), month: Some(month), day: Some(day), hour: Some(hour), minute, second, micros, ..Fields::default() }.local_time(true)
+    Fields {
+        year: Some(year),
+        month: Some(month),
+        day: Some(day),
+        hour: Some(hour),
+        minute,
+        second,
+        micros,
+        ..Fields::default()
+    }
+    .local_time(true)
 }

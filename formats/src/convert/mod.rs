@@ -20,7 +20,12 @@ pub fn sql_type(hop_type: HopType) -> Type {
         HopType::Boolean => Type::Bool,
         HopType::Date | HopType::Timestamp => Type::Timestamp,
         HopType::Binary => Type::Bytea,
-        HopType::None | HopType::String | HopType::Serializable | HopType::InternetAddress | HopType::Json | HopType::Uuid => Type::Text,
+        HopType::None
+        | HopType::String
+        | HopType::Serializable
+        | HopType::InternetAddress
+        | HopType::Json
+        | HopType::Uuid => Type::Text,
     }
 }
 
@@ -70,12 +75,18 @@ impl Converter {
         let method = match (&source, &target) {
             _ if source == target => Method::Direct,
             (Type::Text, _) | (_, Type::Text) => match other {
-                HopType::Date | HopType::Timestamp => Method::Date(DateMask::new(&format.conversion, other == HopType::Timestamp)?),
-                HopType::Boolean => Method::Boolean(if format.length >= Some(3) { ["false", "true"] } else { ["N", "Y"] }),
+                HopType::Date | HopType::Timestamp => {
+                    Method::Date(DateMask::new(&format.conversion, other == HopType::Timestamp)?)
+                }
+                HopType::Boolean => {
+                    Method::Boolean(if format.length >= Some(3) { ["false", "true"] } else { ["N", "Y"] })
+                }
                 HopType::Binary => {
                     let label = format.conversion.encoding.as_deref();
                     let encoding = label.map_or(Some(UTF_8), |label| Encoding::for_label(label.as_bytes()));
-                    Method::Bytes(encoding.ok_or_else(|| format!("encoding {:?} is not known", label.unwrap_or_default()))?)
+                    Method::Bytes(
+                        encoding.ok_or_else(|| format!("encoding {:?} is not known", label.unwrap_or_default()))?,
+                    )
                 }
                 _ => Method::Number(NumberMask::new(format, other, target == Type::Text)?),
             },
@@ -95,9 +106,10 @@ impl Converter {
             (_, Value::Text(text)) => self.read(&text),
             (Method::Boolean(words), Value::Bool(value)) => Some(words[usize::from(value)].into()),
             (Method::Date(mask), Value::Timestamp(micros)) => mask.write(micros).map(Value::Text),
-            (Method::Bytes(encoding), Value::Bytes(bytes)) => {
-                encoding.decode_without_bom_handling_and_without_replacement(&bytes).filter(|text| !text.contains('\0')).map(|text| Value::Text(text.into()))
-            }
+            (Method::Bytes(encoding), Value::Bytes(bytes)) => encoding
+                .decode_without_bom_handling_and_without_replacement(&bytes)
+                .filter(|text| !text.contains('\0'))
+                .map(|text| Value::Text(text.into())),
             (Method::Number(mask), value) => mask.write(&value).map(Value::Text),
             _ => None,
         }
@@ -108,10 +120,16 @@ impl Converter {
         match &self.method {
             Method::Direct => Some(text.into()),
             _ if text.is_empty() => Some(Value::Null),
-            Method::Boolean(_) => Some(Value::Bool(["y", "yes", "true", "1"].iter().any(|word| text.eq_ignore_ascii_case(word)))),
+            Method::Boolean(_) => {
+                Some(Value::Bool(["y", "yes", "true", "1"].iter().any(|word| text.eq_ignore_ascii_case(word))))
+            }
             Method::Date(mask) => mask.read(text).map(Value::Timestamp),
-            Method::Bytes(encoding) => Some(encoding.encode(text)).filter(|(.., lossy)| !lossy).map(|(bytes, ..)| Value::Bytes(bytes.into())),
-            Method::Number(mask) => self.direct(Value::Numeric(mask.read(text).or_else(|| plain_decimal(text).filter(|_| self.to == HopType::BigNumber))?)),
+            Method::Bytes(encoding) => {
+                Some(encoding.encode(text)).filter(|(.., lossy)| !lossy).map(|(bytes, ..)| Value::Bytes(bytes.into()))
+            }
+            Method::Number(mask) => self.direct(Value::Numeric(
+                mask.read(text).or_else(|| plain_decimal(text).filter(|_| self.to == HopType::BigNumber))?,
+            )),
         }
     }
 
@@ -129,7 +147,8 @@ impl Converter {
             (Value::Timestamp(micros), HopType::Date) if micros.unsigned_abs() < i64::MAX as u64 => {
                 return Some(Value::Timestamp(micros - micros.rem_euclid(MICROS_PER_MILLI)));
             }
-            (value @ Value::Timestamp(_), HopType::Date | HopType::Timestamp) | (value @ (Value::Text(_) | Value::Bytes(_)), _) => return Some(value),
+            (value @ Value::Timestamp(_), HopType::Date | HopType::Timestamp)
+            | (value @ (Value::Text(_) | Value::Bytes(_)), _) => return Some(value),
             (Value::Timestamp(micros), _) => micros.checked_sub(UNIX_EPOCH_MICROS)?.div_euclid(MICROS_PER_MILLI).into(),
             (Value::Bool(value), _) => i64::from(value).into(),
             (Value::Int(number), _) => number.into(),
@@ -140,10 +159,14 @@ impl Converter {
             _ => return None,
         };
         let whole = || number.round_with(0, Rounding::TowardZero).to_i64();
-        let since_1970 = |micros: i64| scrim_types::datetime::check_timestamp(i128::from(micros) + i128::from(UNIX_EPOCH_MICROS)).ok();
+        let since_1970 = |micros: i64| {
+            scrim_types::datetime::check_timestamp(i128::from(micros) + i128::from(UNIX_EPOCH_MICROS)).ok()
+        };
         Some(match self.to {
             HopType::Integer => Value::Int(whole()?),
-            HopType::Number => Value::Float(Some(number.to_f64()).filter(|float| float.is_finite() == number.is_finite())?),
+            HopType::Number => {
+                Value::Float(Some(number.to_f64()).filter(|float| float.is_finite() == number.is_finite())?)
+            }
             HopType::Boolean => Value::Bool(!number.is_zero()),
             HopType::Date => Value::Timestamp(since_1970(whole()?.checked_mul(MICROS_PER_MILLI)?)?),
             // Hop counts a Timestamp in nanoseconds.

@@ -30,7 +30,10 @@ pub struct NumberMask {
 impl NumberMask {
     pub fn new(format: &Format, hop_type: HopType, for_writing: bool) -> Result<Self, String> {
         let settings = &format.conversion;
-        let pattern = settings.mask.clone().unwrap_or_else(|| if for_writing { default_mask(format, hop_type) } else { "#,##0.###".into() });
+        let pattern = settings
+            .mask
+            .clone()
+            .unwrap_or_else(|| if for_writing { default_mask(format, hop_type) } else { "#,##0.###".into() });
         let point = settings.decimal_symbol.unwrap_or('.');
         let mut mask = Self {
             point,
@@ -40,18 +43,26 @@ impl NumberMask {
             ..Self::default()
         };
         let (characters, currency) = (unquote(&pattern)?, settings.currency_symbol.as_deref().unwrap_or("$"));
-        for (form, part) in characters.splitn(2, |character| *character == (';', false)).enumerate().filter(|(form, part)| *form == 0 || !part.is_empty()) {
+        for (form, part) in characters
+            .splitn(2, |character| *character == (';', false))
+            .enumerate()
+            .filter(|(form, part)| *form == 0 || !part.is_empty())
+        {
             let is_digit = |(character, quoted): &(char, bool)| !quoted && "#0,.".contains(*character);
             let start = part.iter().position(is_digit).unwrap_or(part.len());
             let mut end = start + part[start..].iter().take_while(|character| is_digit(character)).count();
             let digits: String = part[start..end].iter().map(|(character, _)| character).collect();
-            let exponent = (part.get(end) == Some(&('E', false))).then(|| part[end + 1..].iter().take_while(|next| **next == ('0', false)).count());
+            let exponent = (part.get(end) == Some(&('E', false)))
+                .then(|| part[end + 1..].iter().take_while(|next| **next == ('0', false)).count());
             end += exponent.map_or(0, |zeros| zeros + 1);
             let (prefix, suffix) = (affix(&part[..start], currency), affix(&part[end..], currency));
             if form == 0 {
                 mask.read_digits(&digits).ok_or_else(|| format!("number mask {pattern:?} is malformed"))?;
                 mask.exponent_digits = exponent;
-                mask.shift = [(('%', false), 2), (('‰', false), 3)].into_iter().find(|(sign, _)| part.contains(sign)).map_or(0, |(_, shift)| shift);
+                mask.shift = [(('%', false), 2), (('‰', false), 3)]
+                    .into_iter()
+                    .find(|(sign, _)| part.contains(sign))
+                    .map_or(0, |(_, shift)| shift);
                 mask.signs[1] = (format!("-{prefix}"), suffix.clone());
             }
             mask.signs[form] = (prefix, suffix);
@@ -62,7 +73,8 @@ impl NumberMask {
 
     fn read_digits(&mut self, digits: &str) -> Option<()> {
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        (self.min_whole, self.min_fraction, self.max_fraction) = (whole.matches('0').count(), fraction.matches('0').count(), fraction.len());
+        (self.min_whole, self.min_fraction, self.max_fraction) =
+            (whole.matches('0').count(), fraction.matches('0').count(), fraction.len());
         self.group = whole.rsplit_once(',').map(|(_, last)| last.len());
         // Java writes `#.##` with a zero before the point, and `#.00` without.
         if !digits.contains('0') && digits.contains('.') && !whole.is_empty() {
@@ -77,7 +89,8 @@ impl NumberMask {
             let (digits, rest) = self.leading_number(text.strip_prefix(prefix.as_str())?)?;
             Some((format!("{sign}{digits}"), rest.strip_prefix(suffix.as_str())?.len()))
         });
-        let (number, _) = attempts.min_by_key(|(_, unread)| *unread).filter(|(_, unread)| *unread == 0 || self.lenient)?;
+        let (number, _) =
+            attempts.min_by_key(|(_, unread)| *unread).filter(|(_, unread)| *unread == 0 || self.lenient)?;
         let number: Numeric = number.parse().ok()?;
         Some(if self.shift == 0 { number } else { number.shifted(-self.shift) })
     }
@@ -123,13 +136,20 @@ impl NumberMask {
         }
         number = number.shifted(self.shift);
         let (prefix, suffix) = &self.signs[usize::from(number.signum() < 0)];
-        let Some(width) = self.exponent_digits else { return Some(format!("{prefix}{}{suffix}", self.digits(&self.rounded(&number)?))) };
-        let exponent_of = |number: &Numeric| number.exponent().map_or(0, |first| first + 1 - self.min_whole.max(1) as i32);
+        let Some(width) = self.exponent_digits else {
+            return Some(format!("{prefix}{}{suffix}", self.digits(&self.rounded(&number)?)));
+        };
+        let exponent_of =
+            |number: &Numeric| number.exponent().map_or(0, |first| first + 1 - self.min_whole.max(1) as i32);
         let mut exponent = exponent_of(&number);
         // Rounding may carry into one more digit.
         exponent += exponent_of(&self.rounded(&number.shifted(-exponent))?);
         let sign = if exponent < 0 { "-" } else { "" };
-        Some(format!("{prefix}{}E{sign}{:0width$}{suffix}", self.digits(&self.rounded(&number.shifted(-exponent))?), exponent.abs()))
+        Some(format!(
+            "{prefix}{}E{sign}{:0width$}{suffix}",
+            self.digits(&self.rounded(&number.shifted(-exponent))?),
+            exponent.abs()
+        ))
     }
 
     fn rounded(&self, number: &Numeric) -> Option<Numeric> {
@@ -156,7 +176,8 @@ impl NumberMask {
         let plain = number.to_string();
         let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
         let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), self.min_fraction);
-        let whole = format!("{:0>1$}", whole.trim_start_matches('0'), self.min_whole.max(usize::from(fraction.is_empty())));
+        let whole =
+            format!("{:0>1$}", whole.trim_start_matches('0'), self.min_whole.max(usize::from(fraction.is_empty())));
         let mut text = String::new();
         for (position, digit) in whole.chars().enumerate() {
             if position > 0 && self.group.is_some_and(|size| (whole.len() - position).is_multiple_of(size)) {
@@ -169,7 +190,14 @@ impl NumberMask {
 }
 
 fn affix(characters: &[(char, bool)], currency: &str) -> String {
-    characters.iter().map(|&(character, quoted)| if character == '¤' && !quoted { currency.to_owned() } else { character.to_string() }).collect()
+    characters
+        .iter()
+        .map(
+            |&(character, quoted)| {
+                if character == '¤' && !quoted { currency.to_owned() } else { character.to_string() }
+            },
+        )
+        .collect()
 }
 
 fn default_mask(format: &Format, hop_type: HopType) -> String {
@@ -177,7 +205,11 @@ fn default_mask(format: &Format, hop_type: HopType) -> String {
     match (format.length.filter(|&length| format.pads_numbers && length > 0), hop_type) {
         (Some(length), _) => {
             let scale = format.precision.filter(|_| hop_type != HopType::Integer).unwrap_or(0);
-            let digits = if scale == 0 { zeros(length) } else { format!("{}.{}", zeros(length.saturating_sub(scale)), zeros(scale)) };
+            let digits = if scale == 0 {
+                zeros(length)
+            } else {
+                format!("{}.{}", zeros(length.saturating_sub(scale)), zeros(scale))
+            };
             format!(" {digits};-{digits}")
         }
         (None, HopType::Integer) => "0".into(),

@@ -19,8 +19,11 @@ fn convert(from: HopType, to: HopType, settings: &str, input: &str) -> String {
             _ => conversion.rounding = Some(word.into()),
         }
     }
-    let converted = Converter::new(from, to, &format).unwrap().convert(sql_type(from).parse(input, -1, &context).unwrap());
-    converted.map_or("error".into(), |value| if value.is_null() { "NULL".into() } else { sql_type(to).to_text(&value, &context).unwrap() })
+    let converted =
+        Converter::new(from, to, &format).unwrap().convert(sql_type(from).parse(input, -1, &context).unwrap());
+    converted.map_or("error".into(), |value| {
+        if value.is_null() { "NULL".into() } else { sql_type(to).to_text(&value, &context).unwrap() }
+    })
 }
 
 fn check(cases: &[(HopType, HopType, &str, &str, &str)]) {
@@ -53,7 +56,13 @@ fn dates_are_read() {
 fn dates_are_written() {
     check(&[
         (Date, Text, "", "2021-03-07 04:05:06.07", "2021/03/07 04:05:06.070"),
-        (Date, Text, "EEEE d MMM yy, h 'o''clock' a XXX|Asia/Kolkata", "2021-03-07 18:30", "Monday 8 Mar 21, 12 o'clock AM +05:30"),
+        (
+            Date,
+            Text,
+            "EEEE d MMM yy, h 'o''clock' a XXX|Asia/Kolkata",
+            "2021-03-07 18:30",
+            "Monday 8 Mar 21, 12 o'clock AM +05:30",
+        ),
         (Date, Text, "YYYY-ww W F u D", "2021-12-31", "2022-01 5 5 5 365"),
         (Timestamp, Text, "ss.SSSSS", "2021-03-07 00:00:01.012345", "01.01234"),
     ]);

@@ -31,7 +31,13 @@ impl<'a> Node<'a> {
     fn entries(&self) -> &[(Cow<'a, str>, Self)] {
         self.children.get_or_init(|| {
             let elements = self.raw.elements().unwrap_or_default().into_iter().map(|element| (Cow::from(""), element));
-            self.raw.members().unwrap_or_default().into_iter().chain(elements).map(|(key, raw)| (key, Self::new(raw))).collect()
+            self.raw
+                .members()
+                .unwrap_or_default()
+                .into_iter()
+                .chain(elements)
+                .map(|(key, raw)| (key, Self::new(raw)))
+                .collect()
         })
     }
 

@@ -85,10 +85,15 @@ impl Filter {
             Self::All(terms) => terms.iter().all(|term| term.holds(root, node)),
             Self::Not(term) => !term.holds(root, node),
             Self::Exists(path) => !path.find(root, node, false).is_empty(),
-            Self::Matches(text, pattern) => matches!(text.value(root, node), Some(Value::Text(text)) if pattern.is_match(&text)),
+            Self::Matches(text, pattern) => {
+                matches!(text.value(root, node), Some(Value::Text(text)) if pattern.is_match(&text))
+            }
             Self::Compare(left, orders, others) => {
                 let left = left.value(root, node);
-                others.iter().filter_map(|other| order(left.as_ref()?, &other.value(root, node)?)).any(|order| orders.contains(&order))
+                others
+                    .iter()
+                    .filter_map(|other| order(left.as_ref()?, &other.value(root, node)?))
+                    .any(|order| orders.contains(&order))
             }
         }
     }
@@ -117,7 +122,8 @@ impl Operand {
             return JsonPath::read(cursor, true).map(Self::Path);
         }
         let text = cursor.string().map(Value::Text);
-        text.or_else(|| scalar(cursor.take_while(|character| character.is_alphanumeric() || "+-.".contains(character)))).map(Self::Constant)
+        text.or_else(|| scalar(cursor.take_while(|character| character.is_alphanumeric() || "+-.".contains(character))))
+            .map(Self::Constant)
     }
 
     /// `None` for what is missing or is no single value.

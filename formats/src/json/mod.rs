@@ -7,8 +7,8 @@ mod path;
 use document::Node;
 pub use path::JsonPath;
 use scrim_catalog::Trim;
-use scrim_types::json::{Kind, Raw};
 use scrim_types::Value;
+use scrim_types::json::{Kind, Raw};
 
 use crate::{Converter, trim};
 
@@ -33,15 +33,24 @@ impl Extraction {
 
     /// Gives, for each `wanted` path, its match on every row, and the number of rows, which is at least one.
     /// An error has the path at fault, if there is one.
-    pub fn rows<'a>(&self, text: Option<&'a str>, wanted: &[usize]) -> Result<(Vec<Vec<Option<Match<'a>>>>, usize), (Option<usize>, &'static str)> {
-        let root = Node::parse(text.filter(|text| !text.trim().is_empty()).unwrap_or("null")).ok_or((None, "the document is not valid JSON"))?;
+    pub fn rows<'a>(
+        &self,
+        text: Option<&'a str>,
+        wanted: &[usize],
+    ) -> Result<(Vec<Vec<Option<Match<'a>>>>, usize), (Option<usize>, &'static str)> {
+        let root = Node::parse(text.filter(|text| !text.trim().is_empty()).unwrap_or("null"))
+            .ok_or((None, "the document is not valid JSON"))?;
         let (mut lists, mut rows) = (vec![Vec::new(); self.paths.len()], None);
         for (position, (path, list)) in self.paths.iter().zip(&mut lists).enumerate() {
             // A path that is not asked for still decides how many rows there are.
             if path.is_definite() && self.ignore_missing_path && !wanted.contains(&position) {
                 continue;
             }
-            *list = path.find(&root, &root, self.leaf_to_null).into_iter().map(|node| node.map(Node::raw).filter(|raw| raw.kind() != Kind::Null).map(Match)).collect();
+            *list = path
+                .find(&root, &root, self.leaf_to_null)
+                .into_iter()
+                .map(|node| node.map(Node::raw).filter(|raw| raw.kind() != Kind::Null).map(Match))
+                .collect();
             if !self.ignore_missing_path && list.iter().all(Option::is_none) {
                 return Err((Some(position), "its path matches nothing in a document"));
             }
@@ -81,11 +90,20 @@ mod tests {
     const ORDER: &str = r#"{"id": 1.50, "to be": {"x": [1, "a b"]}, "lines": [{"n": 1, "sku": "a"}, {"n": 2}, {"n": 3, "sku": "c"}], "none": []}"#;
 
     fn rows(paths: &[&str], strict: bool) -> String {
-        let extraction = Extraction { paths: paths.iter().map(|path| JsonPath::parse(path).unwrap()).collect(), ignore_missing_path: !strict, leaf_to_null: !strict };
+        let extraction = Extraction {
+            paths: paths.iter().map(|path| JsonPath::parse(path).unwrap()).collect(),
+            ignore_missing_path: !strict,
+            leaf_to_null: !strict,
+        };
         let as_text = Converter::new(HopType::String, HopType::String, &Format::default()).unwrap();
-        let shown = |found: Option<Match>| found.map_or("-".into(), |found| found.convert(&as_text, Trim::None).unwrap().as_text().unwrap().to_owned());
+        let shown = |found: Option<Match>| {
+            found.map_or("-".into(), |found| found.convert(&as_text, Trim::None).unwrap().as_text().unwrap().to_owned())
+        };
         match extraction.rows(Some(ORDER), &(0..paths.len()).collect::<Vec<_>>()) {
-            Ok((columns, rows)) => (0..rows).map(|row| columns.iter().map(|column| shown(column[row])).collect::<Vec<_>>().join("|")).collect::<Vec<_>>().join(" "),
+            Ok((columns, rows)) => (0..rows)
+                .map(|row| columns.iter().map(|column| shown(column[row])).collect::<Vec<_>>().join("|"))
+                .collect::<Vec<_>>()
+                .join(" "),
             Err((path, _)) => format!("error in {path:?}"),
         }
     }
@@ -109,7 +127,13 @@ mod tests {
 
     #[test]
     fn a_path_that_cannot_be_followed_is_refused() {
-        for path in ["$.a[", "$.a.length()", "$.a[?(@.b ~ 1)]", "$.a[1:2:3]", &format!("$[?({}1{})]", "(".repeat(9999), ")".repeat(9999))] {
+        for path in [
+            "$.a[",
+            "$.a.length()",
+            "$.a[?(@.b ~ 1)]",
+            "$.a[1:2:3]",
+            &format!("$[?({}1{})]", "(".repeat(9999), ")".repeat(9999)),
+        ] {
             assert!(JsonPath::parse(path).is_err(), "{path}");
         }
     }

@@ -72,7 +72,10 @@ impl JsonPath {
     pub fn parse(text: &str) -> Result<Self, String> {
         let rooted = if text.starts_with('$') { text.to_owned() } else { format!("$.{text}") };
         let mut cursor = Cursor(&rooted);
-        let path = (text.len() <= MAX_LENGTH).then(|| Self::read(&mut cursor, false)).flatten().filter(|_| cursor.0.is_empty());
+        let path = (text.len() <= MAX_LENGTH)
+            .then(|| Self::read(&mut cursor, false))
+            .flatten()
+            .filter(|_| cursor.0.is_empty());
         path.ok_or_else(|| format!("path {text:.200?} is malformed, or uses a function"))
     }
 
@@ -91,7 +94,9 @@ impl JsonPath {
                 () if cursor.eat("*") => Step::Wildcard,
                 () if cursor.eat("[") => bracket(cursor).filter(|_| cursor.eat("]"))?,
                 () => {
-                    let key = cursor.take_while(|character| !".[(".contains(character) && !(in_filter && " )=!<>&|".contains(character)));
+                    let key = cursor.take_while(|character| {
+                        !".[(".contains(character) && !(in_filter && " )=!<>&|".contains(character))
+                    });
                     Step::Keys(vec![Some(key).filter(|key| !key.is_empty())?.to_owned()])
                 }
             });
@@ -101,11 +106,19 @@ impl JsonPath {
 
     /// Whether it has at most one match.
     pub fn is_definite(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step, Step::Keys(keys) if keys.len() == 1) || matches!(step, Step::Indexes(indexes) if indexes.len() == 1))
+        self.steps.iter().all(|step| {
+            matches!(step, Step::Keys(keys) if keys.len() == 1)
+                || matches!(step, Step::Indexes(indexes) if indexes.len() == 1)
+        })
     }
 
     /// With `leaf_to_null`, a missing last key is a `None`.
-    pub(super) fn find<'n, 'a>(&self, root: &'n Node<'a>, current: &'n Node<'a>, leaf_to_null: bool) -> Vec<Option<&'n Node<'a>>> {
+    pub(super) fn find<'n, 'a>(
+        &self,
+        root: &'n Node<'a>,
+        current: &'n Node<'a>,
+        leaf_to_null: bool,
+    ) -> Vec<Option<&'n Node<'a>>> {
         let searches = self.steps.iter().any(|step| matches!(step, Step::Descendants));
         let mut nodes = vec![Some(if self.relative { current } else { root })];
         for (position, step) in self.steps.iter().enumerate() {
@@ -129,15 +142,31 @@ fn bracket(cursor: &mut Cursor) -> Option<Step> {
         return cursor.list(key, Cursor::string).map(Step::Keys);
     }
     let first = cursor.integer();
-    if cursor.eat(":") { Some(Step::Slice(first, cursor.integer())) } else { cursor.list(first?, Cursor::integer).map(Step::Indexes) }
+    if cursor.eat(":") {
+        Some(Step::Slice(first, cursor.integer()))
+    } else {
+        cursor.list(first?, Cursor::integer).map(Step::Indexes)
+    }
 }
 
 impl Step {
-    fn follow<'n, 'a>(&self, root: &'n Node<'a>, node: &'n Node<'a>, keeps_missing: bool, found: &mut Vec<Option<&'n Node<'a>>>) {
-        let place = |index: isize| if index < 0 { node.children().len().checked_add_signed(index) } else { Some(index.unsigned_abs()) };
+    fn follow<'n, 'a>(
+        &self,
+        root: &'n Node<'a>,
+        node: &'n Node<'a>,
+        keeps_missing: bool,
+        found: &mut Vec<Option<&'n Node<'a>>>,
+    ) {
+        let place = |index: isize| {
+            if index < 0 { node.children().len().checked_add_signed(index) } else { Some(index.unsigned_abs()) }
+        };
         match (self, node.kind()) {
-            (Self::Keys(keys), Kind::Object) => found.extend(keys.iter().map(|key| node.member(key)).filter(|member| member.is_some() || keeps_missing)),
-            (Self::Indexes(indexes), Kind::Array) => found.extend(indexes.iter().filter_map(|&index| node.children().nth(place(index)?)).map(Some)),
+            (Self::Keys(keys), Kind::Object) => {
+                found.extend(keys.iter().map(|key| node.member(key)).filter(|member| member.is_some() || keeps_missing))
+            }
+            (Self::Indexes(indexes), Kind::Array) => {
+                found.extend(indexes.iter().filter_map(|&index| node.children().nth(place(index)?)).map(Some))
+            }
             (Self::Slice(start, end), Kind::Array) => {
                 let bound = |index: Option<isize>, omitted| index.map_or(omitted, |index| place(index).unwrap_or(0));
                 found.extend(node.children().take(bound(*end, usize::MAX)).skip(bound(*start, 0)).map(Some));
@@ -147,7 +176,9 @@ impl Step {
                 found.push(Some(node));
                 node.children().for_each(|child| self.follow(root, child, false, found));
             }
-            (Self::Filter(filter), Kind::Array) => found.extend(node.children().filter(|child| filter.holds(root, child)).map(Some)),
+            (Self::Filter(filter), Kind::Array) => {
+                found.extend(node.children().filter(|child| filter.holds(root, child)).map(Some))
+            }
             (Self::Filter(filter), Kind::Object) if filter.holds(root, node) => found.push(Some(node)),
             _ => {}
         }

@@ -142,9 +142,11 @@ pub fn function(execution: &Execution, expr: &Expr, available: &[Column], as_key
         // Volatile, so that DataFusion neither moves it to where it could fail nor evaluates it twice.
         signature: Signature::variadic_any(Volatility::Volatile),
         program: Program::compile(expr, &inputs, execution)?,
+        inputs: inputs.len(),
         as_key,
         execution: execution.clone(),
     };
+    // DataFusion wants at least one argument.
     let filler = inputs.is_empty().then(|| DfExpr::Literal(ScalarValue::Boolean(Some(true)), None));
     Ok(ScalarUDF::new_from_impl(function).call(inputs.iter().map(|input| column(input.id)).chain(filler).collect()))
 }
@@ -153,6 +155,7 @@ struct Function {
     name: String,
     signature: Signature,
     program: Program,
+    inputs: usize,
     as_key: bool,
     execution: Execution,
 }
@@ -181,7 +184,12 @@ impl ScalarUDFImpl for Function {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
-        let columns = call.args.into_iter().map(|arg| arg.into_array(call.number_rows)).collect::<DfResult<_>>()?;
+        let columns = call
+            .args
+            .into_iter()
+            .take(self.inputs)
+            .map(|arg| arg.into_array(call.number_rows))
+            .collect::<DfResult<_>>()?;
         self.evaluate(&Batch::new(columns, call.number_rows)).map(ColumnarValue::Array).map_err(to_datafusion)
     }
 }

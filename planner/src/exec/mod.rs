@@ -210,7 +210,11 @@ impl Execution {
     fn scan(&self, table: &Handle<dyn Table>, positions: Vec<usize>) -> Result<Batches> {
         if let Some(fragment) = table.downcast::<Fragment>() {
             let secrets: Vec<Arc<Barrier>> = fragment.secrets.clone();
-            let rows = fragment.statement.query(self.arguments(fragment)?);
+            let arguments = self.arguments(fragment)?;
+            let rows = match fragment.fallback.as_ref().filter(|_| !fragment.statement.accepts(Some(&arguments))) {
+                Some(fallback) => self.stream(fallback)?,
+                None => fragment.statement.query(arguments),
+            };
             return Ok(rows.map_err(move |error| redact(error, &secrets)).boxed());
         }
         let batches = match table.downcast::<LocalTable>() {

@@ -18,6 +18,8 @@ pub struct Fragment {
     pub secrets: Vec<Arc<Barrier>>,
     /// What it was printed from, if it must be printed again without those insides.
     pub original: Option<Rel>,
+    /// The same work done in the gateway, for arguments that the source has no form for.
+    pub fallback: Option<Rel>,
     pub rows: f64,
 }
 
@@ -40,9 +42,21 @@ impl Placer<'_> {
         self.secretly(!secrets.is_empty(), |placer| {
             parameters.iter_mut().try_for_each(|parameter| placer.hoist_independent(parameter))
         })?;
+        let mut fallback = None;
+        if !statement.accepts(None) {
+            self.pushdown = false;
+            fallback = Some(self.place(plan.clone())?);
+            self.pushdown = true;
+        }
         let original = (!secrets.is_empty()).then(|| plan.clone());
-        let fragment =
-            Fragment { statement: Arc::new(statement), parameters, secrets, original, rows: estimate_rows(plan) };
+        let fragment = Fragment {
+            statement: Arc::new(statement),
+            parameters,
+            secrets,
+            original,
+            fallback,
+            rows: estimate_rows(plan),
+        };
         Ok(Rel::scan(Handle(Arc::new(fragment)), plan.columns()))
     }
 }

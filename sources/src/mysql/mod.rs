@@ -179,6 +179,11 @@ impl Driver for MySqlDriver {
         describe::describe(self, wanted).await
     }
 
+    fn accepts(&self, ty: &Type, value: Option<&Value>) -> bool {
+        let has_extremes = dialect::is_date(ty) || matches!(ty, Type::Numeric | Type::Float8);
+        !has_extremes || value.is_some_and(|value| dialect::literal(value, ty).is_some())
+    }
+
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {
         produced_by(|sender| async move {
             let task = self.io.clone().spawn(async move { self.run(&request, &arguments, &sender).await });

@@ -51,7 +51,7 @@ impl Exchange {
             let lease = exchange.lease.insert(driver.pool.lease(&driver.name, || driver.connect()).await?);
             let reply =
                 match send(&mut lease.connection, &exchange.request, arguments.clone(), formats, keep_prepared).await {
-                    Some(()) => lease.connection.client.next().await.and_then(Result::ok),
+                    Some(()) => first_reply(&mut lease.connection).await,
                     None => None,
                 };
             // A source that closed an idle connection may have left a last word in it.
@@ -164,6 +164,16 @@ async fn send(
         connection.client.feed(message).await.ok()?;
     }
     connection.client.flush().await.ok()
+}
+
+/// Passes over what a source may say at any time, such as the warning with which it shuts down.
+async fn first_reply(connection: &mut Connection) -> Option<Reply> {
+    loop {
+        match connection.client.next().await?.ok()? {
+            Reply::NoticeResponse(_) | Reply::ParameterStatus(_) => {}
+            reply => return Some(reply),
+        }
+    }
 }
 
 fn has_types(description: &RowDescription, request: &Request) -> bool {

@@ -52,6 +52,9 @@ impl Printer {
             return Some(term);
         }
         (self.tables, self.operators) = before;
+        if expr.as_literal().is_some() {
+            return None;
+        }
         let is_independent = |part: &Expr| matches!(&part.op, Op::Subquery(_, plan) if plan.outer_columns().is_empty());
         let cannot_fail =
             || !expr.any(&mut |part| !part.is_harmless() && !matches!(&part.op, Op::Call(_) if part.args.is_empty()));

@@ -21,7 +21,6 @@ impl Binder<'_> {
         let columns: Vec<_> = outputs.iter().map(|output| Column::fresh(output.ty.clone())).collect();
         let plan = match select.op() {
             SetOperation::SetopUnion => {
-                let branches = |plan| if let Rel::Union { inputs, .. } = plan { inputs } else { vec![plan] };
                 let mut inputs = branches(left);
                 inputs.extend(branches(right));
                 let union = Rel::Union { columns, inputs };
@@ -67,6 +66,20 @@ impl Binder<'_> {
             false => plan.compute(values),
         };
         Ok((outputs, convert(left.query.plan, left_values), convert(right.query.plan, right_values)))
+    }
+}
+
+/// The inputs of a `UNION ALL`, so that a chain of them is one operator, or else the plan itself.
+fn branches(plan: Rel) -> Vec<Rel> {
+    match plan {
+        Rel::Union { inputs, .. } => inputs,
+        Rel::Project { input, items }
+            if matches!(&*input, Rel::Union { columns, .. }
+                if items.iter().map(|(_, expr)| expr.as_column()).eq(columns.iter().map(|column| Some(column.id)))) =>
+        {
+            branches(*input)
+        }
+        plan => vec![plan],
     }
 }
 

@@ -26,6 +26,7 @@ pub fn lines(outcome: &Result<Answer, Failure>, ordered: bool) -> Vec<String> {
     };
     let mut rows: Vec<_> =
         answer.rows.iter().map(|row| row.iter().zip(&answer.columns).map(cell).collect::<Vec<_>>().join(" ")).collect();
+    rows.iter_mut().filter(|row| row.is_empty()).for_each(|row| *row = "()".into());
     if !ordered {
         rows.sort();
     }
