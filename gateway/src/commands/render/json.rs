@@ -30,7 +30,7 @@ fn nested(ty: &Type, dimensions: &[Dimension], elements: &[Value]) -> Result<Str
     let items: Result<Vec<_>> = match dimensions {
         [] | [_] => elements.iter().map(|element| value(ty, element.as_text())).collect(),
         [outer, inner @ ..] => {
-            let size = elements.len() / (outer.length as usize).max(1);
+            let size = elements.len() / outer.length.max(1);
             elements.chunks(size.max(1)).map(|part| nested(ty, inner, part)).collect()
         }
     };
