@@ -54,6 +54,10 @@ pub(crate) fn declare(t: &mut Table) {
             t.add(declaration, Body::Compare(comparison)).leakproof().each(|entry| entry.name = comparison.symbol());
         }
     }
+    // Under collation `C`, the operators that compare byte by byte are the ordinary ones.
+    for (name, comparison) in [("~<~", Lt), ("~<=~", LtEq), ("~>~", Gt), ("~>=~", GtEq)] {
+        t.add("=(T, T) bool for text bpchar", Body::Compare(comparison)).leakproof().each(|entry| entry.name = name);
+    }
     t.scalar("num_nulls(...any) int4", |args: Variadic| args.values.iter().filter(|it| it.is_null()).count())
         .takes_nulls()
         .leakproof();

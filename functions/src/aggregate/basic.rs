@@ -21,7 +21,8 @@ struct Total<T> {
 impl<T: Clone> Total<T> {
     #[inline(always)]
     fn set(&mut self, sum: T) {
-        (self.sum, self.count) = (sum, self.count + 1);
+        self.sum = sum;
+        self.count += 1;
     }
 
     fn sum(&self) -> Option<T> {
@@ -63,8 +64,10 @@ pub(super) fn declare(t: &mut Table) {
     t.add("max(numeric) numeric", reduce(|a: Numeric, b| Ok(if a.compare(&b).is_gt() { a } else { b }))).leakproof();
     let (least, greatest) =
         (keep(|best, row| extreme(best, row, Ordering::Less)), keep(|best, row| extreme(best, row, Ordering::Greater)));
-    t.add("min(T) T for float4 float8 text bpchar timetz interval anyarray anyenum", least).leakproof();
-    t.add("max(T) T for float4 float8 text bpchar timetz interval anyarray anyenum", greatest).leakproof();
+    t.add("min(T) T for float4 float8", reduce(|a: f64, b| Ok(if a < b || b.is_nan() { a } else { b }))).leakproof();
+    t.add("max(T) T for float4 float8", reduce(|a: f64, b| Ok(if a > b || a.is_nan() { a } else { b }))).leakproof();
+    t.add("min(T) T for text bpchar timetz interval anyarray anyenum", least).leakproof();
+    t.add("max(T) T for text bpchar timetz interval anyarray anyenum", greatest).leakproof();
     t.add("bool_and/every(bool) bool", keep(|best, row| extreme(best, row, Ordering::Less))).leakproof();
     t.add("bool_or(bool) bool", keep(|best, row| extreme(best, row, Ordering::Greater))).leakproof();
     t.add("any_value(anyelement) anyelement", keep(first)).leakproof().internal();
@@ -82,7 +85,8 @@ fn add_integer(total: &mut Total<i128>, value: i64) -> Result<()> {
 
 #[inline(always)]
 fn add_numeric(total: &mut Total<Numeric>, value: Numeric) -> Result<()> {
-    total.sum.add(&value).map(|sum| total.set(sum))
+    total.set(total.sum.add(&value)?);
+    Ok(())
 }
 
 fn add_interval(total: &mut Total<Interval>, value: Interval) -> Result<()> {
@@ -106,7 +110,7 @@ where
 
 /// An aggregate that keeps one of its inputs.
 fn keep(step: fn(&mut Value, Args) -> Result<()>) -> Body {
-    Aggregate::by_row(step, |kept, _| kept.clone()).combined_by(Combiner::SameName)
+    Aggregate::keeping(step).combined_by(Combiner::SameName)
 }
 
 fn first(kept: &mut Value, row: Args) -> Result<()> {

@@ -20,7 +20,7 @@ impl Aggregate {
         step: fn(&mut S, Args) -> Result<()>,
         finish: fn(&S, Args) -> R,
     ) -> Aggregate {
-        Aggregate::new(move |call| ByRow { call: call.clone(), states: Vec::new(), step, finish, retained: None })
+        Aggregate::of_rows(step, finish, Growth::None)
     }
 
     /// Like [`Aggregate::by_row`], for a state that grows with its input.
@@ -28,7 +28,20 @@ impl Aggregate {
         step: fn(&mut S, Args) -> Result<()>,
         finish: fn(&S, Args) -> R,
     ) -> Aggregate {
-        Aggregate::new(move |call| ByRow { call: call.clone(), states: Vec::new(), step, finish, retained: Some(0) })
+        Aggregate::of_rows(step, finish, Growth::WithInput)
+    }
+
+    /// Like [`Aggregate::by_row`], for a state that is the result.
+    pub(super) fn keeping(step: fn(&mut Value, Args) -> Result<()>) -> Aggregate {
+        Aggregate::of_rows(step, |kept, _| kept.clone(), Growth::Measured(Value::size))
+    }
+
+    fn of_rows<S: State, R: Output + 'static>(
+        step: fn(&mut S, Args) -> Result<()>,
+        finish: fn(&S, Args) -> R,
+        growth: Growth<S>,
+    ) -> Aggregate {
+        Aggregate::new(move |call| ByRow { call: call.clone(), states: Vec::new(), step, finish, growth, retained: 0 })
     }
 
     /// Takes one argument straight from its array, skipping NULLs.
@@ -47,13 +60,29 @@ fn grow<S: State>(states: &mut Vec<S>, count: usize) {
     states.resize_with(count.max(states.len()), S::default);
 }
 
+/// How the memory of a state is accounted for.
+enum Growth<S> {
+    None,
+    WithInput,
+    Measured(fn(&S) -> usize),
+}
+
+impl<S> Clone for Growth<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S> Copy for Growth<S> {}
+
 struct ByRow<S, R> {
     call: Call,
     states: Vec<S>,
     step: fn(&mut S, Args) -> Result<()>,
     finish: fn(&S, Args) -> R,
-    /// The size of all input so far, if the states keep it.
-    retained: Option<usize>,
+    growth: Growth<S>,
+    /// Bytes that the states hold on the heap.
+    retained: usize,
 }
 
 impl<S: State, R: Output> Accumulator for ByRow<S, R> {
@@ -62,12 +91,18 @@ impl<S: State, R: Output> Accumulator for ByRow<S, R> {
         let mut rows = RowBuffer::new(&self.call.args, &args.iter().cloned().map(Vector::from).collect::<Vec<_>>())?;
         for (row, &group) in groups.iter().enumerate() {
             let values = rows.load(row)?;
-            if !self.call.skips(values) {
-                (self.step)(&mut self.states[group], Args::new(&self.call, context, values))?;
-                if let Some(retained) = &mut self.retained {
-                    *retained += values.iter().map(Value::size).sum::<usize>();
-                }
+            if self.call.skips(values) {
+                continue;
             }
+            let state = &mut self.states[group];
+            let before = if let Growth::Measured(size) = self.growth { size(state) } else { 0 };
+            (self.step)(state, Args::new(&self.call, context, values))?;
+            self.retained += match self.growth {
+                Growth::None => 0,
+                Growth::WithInput => values.iter().map(Value::size).sum(),
+                Growth::Measured(size) => size(state),
+            };
+            self.retained -= before;
         }
         Ok(())
     }
@@ -78,7 +113,7 @@ impl<S: State, R: Output> Accumulator for ByRow<S, R> {
     }
 
     fn size(&self) -> usize {
-        self.states.capacity() * size_of::<S>() + self.retained.unwrap_or(0)
+        self.states.capacity() * size_of::<S>() + self.retained
     }
 }
 

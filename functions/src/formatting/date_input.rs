@@ -257,7 +257,7 @@ impl Fields {
             bail!(INVALID_DATETIME_FORMAT, "conflicting values for \"{}\" field in formatting string", pattern.keyword);
         }
         *slot = value;
-        if pattern.ordinal.is_some() && width(pattern.field).is_some() {
+        if pattern.ordinal.is_some() && width(pattern.field).is_some() && pattern.field != ZoneMinute {
             input.rest = &input.rest[crate::string::offset(input.rest, 2)..];
         }
         Ok(())

@@ -64,10 +64,10 @@ impl<'a> Moment<'a> {
     fn number(&self, field: Field) -> Option<(i64, usize)> {
         let (date, Clock { hour, minute, second, micros }) = (self.date, self.clock);
         let signed = |value: i64, width: usize| (value, width + usize::from(value < 0));
-        let last_digits = |year: i64, digits: usize| match (self.year_shown(year), digits) {
-            (year, 4) => signed(year, 4),
-            (year, 1) => (year % 10, 1),
-            (year, _) => (year % 10i64.pow(digits as u32), digits + usize::from(year < 0)),
+        let last_digits = |year: i64, digits: usize| {
+            let shown =
+                if digits == 4 { self.year_shown(year) } else { self.year_shown(year) % 10i64.pow(digits as u32) };
+            (shown, digits + usize::from(digits > 1 && self.year_shown(date.year) < 0))
         };
         Some(match field {
             Field::Century if self.is_interval => signed(date.year / 100, 2),

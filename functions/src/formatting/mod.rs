@@ -8,7 +8,7 @@ mod number_output;
 mod number_template;
 
 pub(crate) use date_output::instant_to_char;
-use scrim_types::Numeric;
+use scrim_types::{Numeric, Type};
 
 use crate::table::Table;
 
@@ -19,11 +19,16 @@ pub(crate) fn declare(t: &mut Table) {
     t.scalar("to_date(text, text) date", date_input::to_date);
     t.scalar("to_timestamp(text, text) timestamptz", date_input::to_timestamp);
     t.scalar("to_char(numeric, text) text", number_output::numeric_to_char);
-    t.scalar("to_char(T, text) text for int4 int8", |n: i64, template: &str| {
+    t.scalar("to_char(int4, text) text", number_output::integer_to_char);
+    t.scalar("to_char(int8, text) text", |n: i64, template: &str| {
         number_output::numeric_to_char(Numeric::from(n), template)
     });
-    t.scalar("to_char(float4, text) text", |n: f64, template: &str| number_output::float_to_char(n, 6, template));
-    t.scalar("to_char(float8, text) text", |n: f64, template: &str| number_output::float_to_char(n, 15, template));
+    t.scalar("to_char(float4, text) text", |n: f64, template: &str| {
+        number_output::float_to_char(n, &Type::Float4, template)
+    });
+    t.scalar("to_char(float8, text) text", |n: f64, template: &str| {
+        number_output::float_to_char(n, &Type::Float8, template)
+    });
     t.scalar("to_number(text, text) numeric", number_input::to_number);
 }
 

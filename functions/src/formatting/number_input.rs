@@ -17,6 +17,9 @@ pub(super) fn to_number(text: &str, template: &str) -> Result<Value> {
     template.items.iter().for_each(|item| reader.item(*item));
     let number: Numeric = format!("{}{}", reader.sign.unwrap_or(' '), reader.digits).parse()?;
     let (shift, scale) = (template.shift.unwrap_or(0), reader.decimals.unwrap_or(0));
+    if template.whole + shift + scale == 0 && !number.is_zero() {
+        bail!(NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow");
+    }
     let precision = (template.whole + shift + scale).clamp(1, 1000);
     let fitted = Type::Numeric.fit(number.into(), Type::Numeric.typmod(&[precision as i32, scale as i32])?, true)?;
     match (fitted, template.shift) {

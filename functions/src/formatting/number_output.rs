@@ -1,6 +1,6 @@
 //! `to_char` for numbers.
 
-use scrim_types::{Numeric, Result};
+use scrim_types::{Numeric, Result, Type};
 
 use super::number_template::{Item, Template};
 use super::{ordinal_suffix, roman};
@@ -8,6 +8,9 @@ use super::{ordinal_suffix, roman};
 pub(super) fn numeric_to_char(number: Numeric, template: &str) -> Result<String> {
     let template = Template::parse(template)?;
     if template.roman {
+        if !number.is_finite() {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot convert {number} to integer");
+        }
         return Ok(in_roman(number.to_i64().unwrap_or(0), &template));
     }
     if template.scientific {
@@ -19,8 +22,16 @@ pub(super) fn numeric_to_char(number: Numeric, template: &str) -> Result<String>
     lay_out(&shifted.round(template.fraction as i32).to_string(), template)
 }
 
-/// `precision` is how many digits the type is sure of. Positions beyond them are dropped.
-pub(super) fn float_to_char(number: f64, precision: usize, template: &str) -> Result<String> {
+/// In scientific notation an `integer` is rounded as a float is, with halves going to even.
+pub(super) fn integer_to_char(number: i64, template: &str) -> Result<String> {
+    match Template::parse(template)?.scientific {
+        true => float_to_char(number as f64, &Type::Float8, template),
+        false => numeric_to_char(number.into(), template),
+    }
+}
+
+/// Positions beyond the digits that the type is sure of are dropped.
+pub(super) fn float_to_char(number: f64, ty: &Type, template: &str) -> Result<String> {
     let mut template = Template::parse(template)?;
     if template.roman {
         return Ok(in_roman(number.round_ties_even() as i64, &template));
@@ -31,6 +42,7 @@ pub(super) fn float_to_char(number: f64, precision: usize, template: &str) -> Re
         return Ok(scientific(parts, &template));
     }
     let shifted = number * 10f64.powi(template.shift.unwrap_or(0) as i32);
+    let (shifted, precision) = if *ty == Type::Float4 { (f64::from(shifted as f32), 6usize) } else { (shifted, 15) };
     let text = |digits: usize| format!("{shifted:.digits$}").replace("inf", "Infinity");
     template.fraction = template.fraction.min(precision.saturating_sub(text(0).trim_start_matches('-').len()));
     lay_out(&text(template.fraction), template)

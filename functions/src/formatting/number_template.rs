@@ -41,6 +41,8 @@ pub(super) struct Template {
     pub fill_mode: bool,
     pub roman: bool,
     pub scientific: bool,
+    /// `B`, which has no effect.
+    blank: bool,
 }
 
 const KEYWORDS: [&str; 20] =
@@ -74,7 +76,7 @@ impl Template {
                 "S" => signed || self.brackets,
                 "MI" | "PL" | "SG" => self.anchored_sign.is_some(),
                 "PR" => signed,
-                "EEEE" => signed || self.brackets || self.fill_mode || self.roman || self.shift.is_some(),
+                "EEEE" => signed || self.brackets || self.blank || self.fill_mode || self.roman || self.shift.is_some(),
                 _ => false,
             }
     }
@@ -89,6 +91,7 @@ impl Template {
             ("V", shift) => _ = shift.get_or_insert(0),
             ("S", _) => self.anchored_sign = Some(if self.has_point { usize::MAX } else { self.whole }),
             ("PR", _) => self.brackets = true,
+            ("B", _) => self.blank = true,
             ("FM", _) => self.fill_mode = true,
             ("RN", _) => self.roman = true,
             ("EEEE", _) => self.scientific = true,

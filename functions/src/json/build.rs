@@ -1,7 +1,7 @@
 //! SQL values as JSON. Everything is written as `json` text, which the `jsonb` twin of a function then parses.
 
 use scrim_types::json::write_string;
-use scrim_types::{Array, Context, DateStyle, Dimension, Result, Type, Value, check_size};
+use scrim_types::{Array, Context, DateStyle, Dimension, Error, Result, SqlState, Type, Value, check_size};
 
 use super::unsuitable;
 use crate::kernel::{Arg, Args, Typed, Variadic, wrong_type};
@@ -122,13 +122,9 @@ fn scalar_text(ty: &Type, value: &Value, context: &Context) -> Result<String> {
 
 fn write_member(key: Typed, value: Typed, call: &Call, context: &Context, out: &mut String) -> Result<()> {
     if key.value.is_null() {
-        let state =
-            if call.function.name.ends_with("_object") && call.function.args.len() < 3 && !call.function.variadic {
-                scrim_types::SqlState::NULL_VALUE_NOT_ALLOWED
-            } else {
-                scrim_types::SqlState::INVALID_PARAMETER_VALUE
-            };
-        return Err(scrim_types::Error::new(state, "null value not allowed for object key"));
+        let from_arrays = matches!(call.function.name, "json_object" | "jsonb_object");
+        let state = if from_arrays { SqlState::NULL_VALUE_NOT_ALLOWED } else { SqlState::INVALID_PARAMETER_VALUE };
+        return Err(Error::new(state, "null value not allowed for object key"));
     }
     if matches!(key.ty, Type::Json | Type::Jsonb | Type::Record(_)) || key.ty.element_ref().is_some() {
         return Err(unsuitable("key value must be scalar, not array, composite, or json"));

@@ -20,14 +20,8 @@ pub(super) trait Document<'a>: Copy {
     /// As JSON text.
     fn to_json(self) -> String;
 
-    fn field(self, key: &str) -> Result<Option<Self>> {
-        Ok(self.members()?.into_iter().rev().find(|(name, _)| name == key).map(|(_, value)| value))
-    }
-
-    fn element(self, index: i64) -> Result<Option<Self>> {
-        let elements = self.elements()?;
-        Ok(resolve_index(index, elements.len()).map(|index| elements[index]))
-    }
+    fn field(self, key: &str) -> Result<Option<Self>>;
+    fn element(self, index: i64) -> Result<Option<Self>>;
 }
 
 impl<'a> Document<'a> for Raw<'a> {
@@ -40,7 +34,7 @@ impl<'a> Document<'a> for Raw<'a> {
     }
 
     fn members(self) -> Result<Vec<(Cow<'a, str>, Self)>> {
-        Raw::members(self)
+        self.check_escapes().and_then(|()| Raw::members(self))
     }
 
     fn to_value(self) -> Value {
@@ -53,6 +47,16 @@ impl<'a> Document<'a> for Raw<'a> {
 
     fn to_json(self) -> String {
         self.as_str().into()
+    }
+
+    fn field(self, key: &str) -> Result<Option<Self>> {
+        Ok(Document::members(self)?.into_iter().rev().find(|(name, _)| name == key).map(|(_, value)| value))
+    }
+
+    fn element(self, index: i64) -> Result<Option<Self>> {
+        self.check_escapes()?;
+        let elements = self.elements()?;
+        Ok(resolve_index(index, elements.len()).map(|index| elements[index]))
     }
 }
 

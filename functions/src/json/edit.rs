@@ -9,9 +9,11 @@ use crate::table::Table;
 
 pub(super) fn declare(t: &mut Table) {
     t.scalar("||(jsonb, jsonb) jsonb; jsonb_concat(jsonb, jsonb) jsonb", concatenate);
-    t.scalar("-(jsonb, text) jsonb", |doc: &Jsonb, key: &Value| remove_keys(doc, std::slice::from_ref(key)));
+    t.scalar("-(jsonb, text) jsonb; jsonb_delete(jsonb, text) jsonb", |doc: &Jsonb, key: &Value| {
+        remove_keys(doc, std::slice::from_ref(key))
+    });
     t.scalar("-(jsonb, _text) jsonb", |doc: &Jsonb, keys: &Array| remove_keys(doc, list(keys)?));
-    t.scalar("-(jsonb, int4) jsonb", remove_element);
+    t.scalar("-(jsonb, int4) jsonb; jsonb_delete(jsonb, int4) jsonb", remove_element);
     t.scalar("#-(jsonb, _text) jsonb; jsonb_delete_path(jsonb, _text) jsonb", |doc: &Jsonb, path: &Array| {
         edited(doc, path, Edit::Remove)
     });

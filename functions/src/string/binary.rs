@@ -1,8 +1,8 @@
 //! Binary strings and digests.
 
 use md5::{Digest, Md5};
-use ring::digest;
 use scrim_types::{Result, check_size};
+use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::{encoding, resume_at, span};
 use crate::table::Table;
@@ -34,12 +34,10 @@ pub(crate) fn declare(t: &mut Table) {
     t.scalar("set_bit(bytea, int8, int4) bytea", set_bit);
 
     t.scalar("md5(T) text for text bytea", |bytes: &[u8]| encoding::encode(&Md5::digest(bytes), "hex")).leakproof();
-    t.scalar("sha256(bytea) bytea", |bytes: &[u8]| digest::digest(&digest::SHA256, bytes).as_ref().to_vec())
-        .leakproof();
-    t.scalar("sha384(bytea) bytea", |bytes: &[u8]| digest::digest(&digest::SHA384, bytes).as_ref().to_vec())
-        .leakproof();
-    t.scalar("sha512(bytea) bytea", |bytes: &[u8]| digest::digest(&digest::SHA512, bytes).as_ref().to_vec())
-        .leakproof();
+    t.scalar("sha224(bytea) bytea", |bytes: &[u8]| Sha224::digest(bytes).to_vec()).leakproof();
+    t.scalar("sha256(bytea) bytea", |bytes: &[u8]| Sha256::digest(bytes).to_vec()).leakproof();
+    t.scalar("sha384(bytea) bytea", |bytes: &[u8]| Sha384::digest(bytes).to_vec()).leakproof();
+    t.scalar("sha512(bytea) bytea", |bytes: &[u8]| Sha512::digest(bytes).to_vec()).leakproof();
     encoding::declare(t);
 }
 

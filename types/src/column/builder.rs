@@ -88,6 +88,9 @@ impl Builder {
             (Column::Float64(column), Value::Float(value)) => column.append_value(*value),
             (Column::Text(column), Value::Text(text)) => column.try_append_value(text)?,
             (Column::Bytes(column), Value::Bytes(bytes)) => column.try_append_value(bytes)?,
+            (Column::Bytes(column), Value::Numeric(number)) if let Some(view) = number.to_view() => {
+                column.append_value(&view.to_le_bytes()[4..4 + view as u32 as usize]);
+            }
             (Column::Bytes(column), _) => {
                 self.scratch.clear();
                 store(&self.ty, value, 0, &mut self.scratch)?;

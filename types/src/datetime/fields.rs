@@ -96,6 +96,8 @@ impl Reader<'_> {
             return Err(Fault::Syntax);
         }
         self.seen |= parts;
+        // An offset replaces the hour that an earlier `dst` added.
+        self.daylight &= parts & ZONE == 0 || !matches!(self.zone, Zone::Offset(_));
         Ok(())
     }
 
@@ -122,7 +124,7 @@ impl Reader<'_> {
                     return Err(Fault::Syntax);
                 }
                 self.clock = clock(text, false)?;
-                self.clock.time_of_day().map(|_| TIME).ok_or(Fault::FieldRange)
+                if self.time_only || self.clock.time_of_day().is_some() { Ok(TIME) } else { Err(Fault::FieldRange) }
             }
             Shape::Signed => {
                 self.zone = Zone::Offset(offset_seconds(text)?);
@@ -258,6 +260,7 @@ impl Reader<'_> {
         let (field, part) = match label {
             Label::Julian => return self.julian_day(value, rest),
             Label::Time => return self.run_together(text, true),
+            Label::Second if self.time_only && rest.is_empty() => return Err(Fault::Syntax),
             Label::Second => {
                 self.clock.micros = fraction_in_micros(rest)?;
                 (&mut self.clock.second, SECOND)
@@ -285,6 +288,9 @@ impl Reader<'_> {
             self.zone = zone.or_else(|| TimeZone::named(word).map(Zone::Named)).ok_or(Fault::Syntax)?;
             return Ok(ZONE);
         };
+        if matches!(keyword, Keyword::Now | Keyword::Relative(_) | Keyword::MidnightUtc) {
+            self.special = None;
+        }
         let (zone, now) = (&self.context.zone, self.context.transaction_start);
         Ok(match keyword {
             Keyword::Month(_) | Keyword::Weekday | Keyword::Special(_) | Keyword::Relative(_) if self.time_only => {
@@ -386,7 +392,7 @@ impl Reader<'_> {
         match &mut self.zone {
             _ if !complete => return Err(Fault::Syntax),
             Zone::Offset(offset) if self.daylight => *offset += 3600,
-            _ if self.daylight => return Err(Fault::Syntax),
+            _ if self.daylight && self.special.is_none() => return Err(Fault::Syntax),
             _ => {}
         }
         let time = ((hour * 60 + minute) * 60 + second) * super::MICROS_PER_SECOND + micros;

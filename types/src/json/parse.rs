@@ -47,6 +47,11 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// Fails if any string in it cannot be held as text, which the `json` type does not check on input.
+    pub fn check_escapes(self) -> Result<()> {
+        if self.0.contains("\\u") { unescape(self.0).map(drop) } else { Ok(()) }
+    }
+
     /// An array's elements, and nothing for any other value.
     pub fn elements(self) -> Result<Vec<Raw<'a>>> {
         let mut elements = Vec::new();
@@ -274,7 +279,13 @@ fn unescape(mut rest: &str) -> Result<Cow<'_, str>> {
                 Some(Ok(character)) => (character, 6 * character.len_utf16()),
                 _ => return Err(invalid("Unicode surrogates must come in pairs.")),
             },
-            None => match rest.as_bytes()[1] {
+            None => match rest
+                .as_bytes()
+                .get(1)
+                .copied()
+                .filter(u8::is_ascii)
+                .ok_or_else(|| invalid("An escape sequence is invalid."))?
+            {
                 b'b' => ('\x08', 2),
                 b'f' => ('\x0c', 2),
                 b'n' => ('\n', 2),

@@ -26,24 +26,43 @@ impl Numeric {
         if self.is_finite() { self.signum().into() } else { self.to_f64() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, other: &Numeric) -> Result<Numeric> {
+        match self.aligned_small(other) {
+            Some((left, right, scale)) if let Some(sum) = left.checked_add(right) => Ok(Numeric::new(sum, scale)),
+            _ => self.add_any(other),
+        }
+    }
+
+    fn add_any(&self, other: &Numeric) -> Result<Numeric> {
         match self.aligned(other) {
             Some((left, right, scale)) => Numeric::scaled(left.add(&right), scale).checked(),
             None => Ok(Numeric::from_f64(self.stand_in() + other.stand_in())),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sub(&self, other: &Numeric) -> Result<Numeric> {
-        match self.aligned(other) {
-            Some((left, right, scale)) => Numeric::scaled(left.sub(&right), scale).checked(),
-            None => Ok(Numeric::from_f64(self.stand_in() - other.stand_in())),
+        match self.aligned_small(other) {
+            Some((left, right, scale)) if let Some(difference) = left.checked_sub(right) => {
+                Ok(Numeric::new(difference, scale))
+            }
+            _ => self.add_any(&other.negated()),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
+        if let Some(((left, left_scale), (right, right_scale))) = self.as_small().zip(other.as_small())
+            && let (Ok(left), Ok(right)) = (i64::try_from(left), i64::try_from(right))
+            && i32::from(left_scale) + i32::from(right_scale) <= MAX_SCALE
+        {
+            return Ok(Numeric::new(i128::from(left) * i128::from(right), left_scale + right_scale));
+        }
+        self.mul_any(other)
+    }
+
+    fn mul_any(&self, other: &Numeric) -> Result<Numeric> {
         let Some(((left, left_scale), (right, right_scale))) = self.parts().zip(other.parts()) else {
             return Ok(Numeric::from_f64(self.stand_in() * other.stand_in()));
         };

@@ -99,7 +99,7 @@ impl Numeric {
     }
 
     /// Reads a row that is not NULL.
-    #[inline]
+    #[inline(always)]
     pub fn read(array: &BinaryViewArray, row: usize) -> Result<Numeric> {
         match Numeric::unpack_view(array.views()[row]) {
             Some((mantissa, scale)) => Ok(Numeric::new(mantissa.into(), scale)),

@@ -31,6 +31,12 @@ const POWERS_OF_TEN: [i128; 39] = {
     powers
 };
 
+/// A power of ten that fits 64 bits.
+#[inline(always)]
+pub(super) fn narrow_power_of_ten(exponent: i32) -> Option<i64> {
+    POWERS_OF_TEN[..19].get(exponent as usize).map(|&power| power as i64)
+}
+
 impl From<BigInt> for Integer {
     fn from(value: BigInt) -> Integer {
         value.to_i128().map_or_else(|| Integer::Big(Box::new(value)), Integer::small)
@@ -186,12 +192,7 @@ impl Integer {
         }
         let remainder = self.sub(&quotient.mul(divisor));
         let direction = remainder.signum() * divisor.signum();
-        let step = match rounding {
-            Rounding::Nearest => remainder.add(&remainder).abs().compare(&divisor.abs()).is_ge(),
-            Rounding::Floor => direction < 0,
-            Rounding::Ceiling => direction > 0,
-            Rounding::TowardZero => false,
-        };
+        let step = rounding.steps_away(direction, || remainder.add(&remainder).abs().compare(&divisor.abs()).is_ge());
         if step { quotient.add(&Integer::small(direction.into())) } else { quotient }
     }
 
@@ -202,7 +203,21 @@ impl Integer {
     }
 
     /// Turns a mantissa at scale `from` into one at scale `to`.
+    #[inline]
     pub fn rescaled(&self, from: i32, to: i32, rounding: Rounding) -> Integer {
+        let narrow = self.as_small().and_then(|value| i64::try_from(value).ok());
+        match narrow.zip(narrow_power_of_ten((to - from).abs())) {
+            Some((value, power)) if to >= from => Integer::small(i128::from(value) * i128::from(power)),
+            Some((value, power)) => {
+                let remainder = value % power;
+                let step = rounding.steps_away(remainder.signum() as i32, || 2 * remainder.abs() >= power);
+                Integer::small((value / power + if step { remainder.signum() } else { 0 }).into())
+            }
+            None => self.rescaled_wide(from, to, rounding),
+        }
+    }
+
+    fn rescaled_wide(&self, from: i32, to: i32, rounding: Rounding) -> Integer {
         if to >= from {
             return self.shifted(to - from);
         }

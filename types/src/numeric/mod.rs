@@ -8,7 +8,7 @@ mod transcendental;
 
 use std::cmp::Ordering;
 
-use integer::Integer;
+use integer::{Integer, narrow_power_of_ten};
 
 use crate::{Error, Result};
 
@@ -37,6 +37,19 @@ pub enum Rounding {
     Ceiling,
 }
 
+impl Rounding {
+    /// Whether a truncated quotient moves away from zero, given the sign of what was dropped.
+    #[inline]
+    fn steps_away(self, dropped: i32, is_half_or_more: impl FnOnce() -> bool) -> bool {
+        match self {
+            Rounding::Nearest => is_half_or_more(),
+            Rounding::Floor => dropped < 0,
+            Rounding::Ceiling => dropped > 0,
+            Rounding::TowardZero => false,
+        }
+    }
+}
+
 fn overflow() -> Error {
     error!(NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format")
 }
@@ -55,6 +68,7 @@ impl Numeric {
     }
 
     /// Like [`Numeric::new`], where a negative scale stands for trailing zeros.
+    #[inline]
     fn scaled(mantissa: Integer, scale: i32) -> Numeric {
         match scale {
             ..0 => Numeric(Repr::Finite(mantissa.shifted(-scale), 0)),
@@ -139,8 +153,15 @@ impl Numeric {
     }
 
     /// SQL's order, in which NaN equals itself and follows everything else.
-    #[inline]
+    #[inline(always)]
     pub fn compare(&self, other: &Numeric) -> Ordering {
+        match self.aligned_small(other) {
+            Some((left, right, _)) => left.cmp(&right),
+            None => self.compare_any(other),
+        }
+    }
+
+    fn compare_any(&self, other: &Numeric) -> Ordering {
         let rank = |number: &Numeric| match number.0 {
             Repr::NegativeInfinity => 0,
             Repr::Finite(..) => 1,
@@ -153,8 +174,21 @@ impl Numeric {
         }
     }
 
+    /// Like [`Numeric::aligned`], where that takes no more than one machine multiplication.
+    #[inline(always)]
+    fn aligned_small(&self, other: &Numeric) -> Option<(i128, i128, u16)> {
+        let ((left, left_scale), (right, right_scale)) = (self.as_small()?, other.as_small()?);
+        let raised = |mantissa: i128, zeros: u16| {
+            Some(i128::from(i64::try_from(mantissa).ok()?) * i128::from(narrow_power_of_ten(zeros.into())?))
+        };
+        Some(match left_scale.cmp(&right_scale) {
+            Ordering::Equal => (left, right, left_scale),
+            Ordering::Less => (raised(left, right_scale - left_scale)?, right, right_scale),
+            Ordering::Greater => (left, raised(right, left_scale - right_scale)?, left_scale),
+        })
+    }
+
     /// Both mantissas at the larger scale, if both numbers are finite.
-    #[inline]
     fn aligned(&self, other: &Numeric) -> Option<(Integer, Integer, i32)> {
         let ((left, left_scale), (right, right_scale)) = (self.parts()?, other.parts()?);
         let scale = left_scale.max(right_scale);
@@ -173,6 +207,7 @@ impl Numeric {
         self.round_with(scale, Rounding::Nearest)
     }
 
+    #[inline]
     pub fn round_with(&self, scale: i32, rounding: Rounding) -> Numeric {
         let Some((mantissa, current)) = self.parts() else { return self.clone() };
         let scale = scale.clamp(-MAX_INTEGER_DIGITS - 1, MAX_SCALE);
@@ -189,8 +224,11 @@ impl Numeric {
     pub fn to_f64(&self) -> f64 {
         match self.as_small() {
             // Both operands are exact, so the quotient is correctly rounded.
-            Some((mantissa, scale)) if mantissa.unsigned_abs() < 1 << 53 && scale <= 18 => {
-                mantissa as i64 as f64 / 10i64.pow(scale.into()) as f64
+            Some((mantissa, scale))
+                if mantissa.unsigned_abs() < 1 << 53
+                    && let Some(power) = narrow_power_of_ten(scale.into()) =>
+            {
+                mantissa as i64 as f64 / power as f64
             }
             _ => self.to_string().parse().unwrap_or(f64::NAN),
         }

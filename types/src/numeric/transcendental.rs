@@ -188,6 +188,9 @@ impl Numeric {
         if self.is_zero() {
             return Ok(Numeric::ZERO.round(SIGNIFICANT_DIGITS));
         }
+        if self.compare(&Numeric::ONE).is_eq() {
+            return Ok(self.round(chosen_scale(0, &[self, exponent])));
+        }
         let product = |digits: i32| -> Result<Numeric> {
             let working = digits + exponent.exponent().unwrap_or(0).max(0) + GUARD_DIGITS;
             if working > 20_000 {

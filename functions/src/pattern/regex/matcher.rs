@@ -53,14 +53,22 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn match_at(&mut self, root: &Node, start: usize) -> Result<Option<Match>> {
-        let ends = self.walk(root, vec![start], Course::Forward(self.text.len()))?;
-        for end in by_preference(root, ends).into_iter().rev() {
-            if self.divide(root, start..end)? {
-                self.groups[0] = Some(start..end);
-                return Ok(Some(Match { groups: self.groups.clone() }));
+        // A shortest match is sought in growing windows, or each `.*?` would walk to the end of the text.
+        let mut window = if root.prefers_shortest() { 32 } else { self.text.len() };
+        loop {
+            let limit = self.text.ceil_char_boundary(start + window);
+            let ends = self.walk(root, vec![start], Course::Forward(limit))?;
+            for end in by_preference(root, ends).into_iter().rev() {
+                if self.divide(root, start..end)? {
+                    self.groups[0] = Some(start..end);
+                    return Ok(Some(Match { groups: self.groups.clone() }));
+                }
             }
+            if limit == self.text.len() {
+                return Ok(None);
+            }
+            window *= 4;
         }
-        Ok(None)
     }
 
     fn spend(&mut self, steps: usize) -> Result<()> {

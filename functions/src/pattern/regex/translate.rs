@@ -40,7 +40,8 @@ fn write(node: &Node, out: &mut String) -> Option<()> {
         Kind::Repeat { body, min, max } => {
             out.push_str("(?:");
             write(body, out)?;
-            out.push_str(&if *max == UNBOUNDED { format!("){{{min},}}") } else { format!("){{{min},{max}}}") });
+            // Only the start of a match is wanted, so the search may as well end early.
+            out.push_str(&if *max == UNBOUNDED { format!("){{{min},}}?") } else { format!("){{{min},{max}}}?") });
         }
         Kind::Group(_, body) => write(body, out)?,
         Kind::Character(_) | Kind::Backreference { .. } | Kind::Lookaround { .. } => return None,
