@@ -33,6 +33,7 @@ impl Config {
         let home = home
             .map_err(|error| Fault::error(format!("cannot open the project folder: {error}")).in_file(&options.home))?;
         let mut config = Self::default();
+        config.variables.vault = std::sync::Arc::new(crate::vault::Vault::new(options.vault));
         for (name, value) in &options.process_environment {
             config.variables.set(name, value.expose());
         }

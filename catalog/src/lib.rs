@@ -23,10 +23,12 @@ mod model;
 mod password;
 mod pattern;
 mod problem;
+mod profile;
 mod project;
 mod secret;
 mod service;
 mod variables;
+mod vault;
 pub mod xml;
 
 pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
@@ -37,7 +39,9 @@ pub use model::{
 };
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use problem::{Fault, Problem, Severity};
+pub use profile::Profile;
 pub use project::{Project, ProjectOptions};
 pub use secret::Secret;
 pub use service::Service;
 pub use variables::Variables;
+pub use vault::{VaultClient, VaultRequest};

@@ -9,7 +9,7 @@ use crate::files::{Files, local_path};
 use crate::json::{Document, Object};
 use crate::password::{AES_KEY, AES_KEY_FILE, SEED};
 use crate::variables::Resolver;
-use crate::{Configuration, Connection, Fault, Pattern, Problem, Secret, Variables};
+use crate::{Configuration, Connection, Fault, Pattern, Problem, Profile, Secret, Variables};
 
 /// Everything that a model's cards can refer to.
 #[derive(Debug)]
@@ -18,13 +18,14 @@ pub(crate) struct Metadata {
     pub connections: Registry<Connection>,
     pub patterns: Registry<Pattern>,
     pub configurations: Registry<Configuration>,
-    pub type_profiles: BTreeMap<String, PathBuf>,
+    pub type_profiles: Registry<Profile>,
 }
 
 impl Metadata {
     pub fn load(mut variables: Variables, folders: &[PathBuf], files: &mut Files) -> Result<Self, Problem> {
         for (name, file) in list(folders, "variable-resolver", files)? {
-            let resolver = Document::read(files, &file).and_then(|document| Resolver::read(document.root()));
+            let resolver =
+                Document::read(files, &file).and_then(|document| Resolver::read(document.root(), &variables));
             variables.resolvers.insert(name, resolver.map_err(|fault| fault.in_file(&file)));
         }
         variables.decoder.seed = variables.secret(SEED).map_err(|fault| fault.about(SEED));
@@ -41,7 +42,8 @@ impl Metadata {
             Registry::load("configuration", "source-model-configuration", folders, files, |_, _, root| {
                 Configuration::read(|key| root.text(key))
             })?;
-        let type_profiles = list(folders, "data-type-mapping", files)?;
+        let type_profiles =
+            Registry::load("data type mapping", "data-type-mapping", folders, files, |_, _, root| Profile::read(root))?;
         Ok(Self { variables, connections, patterns, configurations, type_profiles })
     }
 }

@@ -8,7 +8,7 @@ use crate::files::Files;
 use crate::metadata::{self, Metadata};
 use crate::model::same_name;
 use crate::service::ServiceReader;
-use crate::{Connection, Fault, Problem, Secret, Service, Severity, Variables, exposure};
+use crate::{Connection, Fault, Problem, Secret, Service, Severity, Variables, VaultClient, exposure};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectOptions {
@@ -20,6 +20,8 @@ pub struct ProjectOptions {
     pub hop_config: Option<PathBuf>,
     /// The variables beneath all of Hop's.
     pub process_environment: Vec<(String, Secret)>,
+    /// Reaches the secret stores that variable resolvers name.
+    pub vault: Option<VaultClient>,
 }
 
 impl ProjectOptions {
@@ -85,9 +87,21 @@ impl Project {
         self.metadata.connections.get(name)
     }
 
-    /// The file of a data type mapping profile that a card lists.
-    pub fn type_profile_file(&self, name: &str) -> Option<&Path> {
-        self.metadata.type_profiles.get(name).map(PathBuf::as_path)
+    /// Asks the secret stores again, and so may take a while.
+    pub fn secrets_have_changed(&self) -> bool {
+        self.metadata.variables.vault.has_changed()
+    }
+
+    /// Where a service's file or model can no longer be read, keeps what `previous` served. Gives those services' names.
+    pub fn keep_last_good(&mut self, previous: &Self) -> Vec<String> {
+        let mut kept = Vec::new();
+        for service in self.services.iter_mut().filter(|service| service.model.is_err()) {
+            if let Some(good) = previous.service(&service.name).filter(|good| good.model.is_ok()) {
+                *service = good.clone();
+                kept.push(service.name.clone());
+            }
+        }
+        kept
     }
 
     /// Every file read and folder listed, or looked for in vain. The snapshot is current until one of them changes.

@@ -5,10 +5,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::json::Object;
 use crate::password::Decoder;
-use crate::{Fault, Problem, Secret};
+use crate::vault::{self, Vault};
+use crate::{Fault, Problem, Secret, VaultRequest};
 
 const MAX_DEPTH: usize = 50;
 const MAX_SUBSTITUTIONS: usize = 100_000;
@@ -20,19 +22,24 @@ pub struct Variables {
     values: HashMap<String, String>,
     pub(crate) resolvers: HashMap<String, Result<Resolver, Problem>>,
     pub(crate) decoder: Decoder,
+    pub(crate) vault: Arc<Vault>,
 }
 
 /// What stands behind `#{name:...}`.
 #[derive(Clone)]
 pub(crate) enum Resolver {
     HopPassword { path_is_variable: bool },
+    Vault(VaultRequest),
     Unsupported { plugin: String },
 }
 
 impl Resolver {
-    pub fn read(file: Object) -> Result<Self, Fault> {
+    pub fn read(file: Object, variables: &Variables) -> Result<Self, Fault> {
         Ok(match file.plugin("variable-resolver")? {
             ("HopPassword", settings) => Self::HopPassword { path_is_variable: settings.flag("resolveAsVariable")? },
+            ("Vault-Variable-Resolver" | "OpenBao-Variable-Resolver", settings) => {
+                Self::Vault(vault::read(settings, variables)?)
+            }
             (plugin, _) => Self::Unsupported { plugin: plugin.to_owned() },
         })
     }
@@ -148,10 +155,14 @@ impl<'a> Resolution<'a> {
     fn resolvers(&mut self, text: &str) -> Result<String, Fault> {
         replace(text, RESOLVER, |expression| {
             let Some((name, request)) = expression.split_once(':') else { return Ok(None) };
+            let (path, key) = request.split_once(':').unwrap_or((request, ""));
             let instead = "pass the value in an environment file or an environment variable";
             match self.variables.resolvers.get(name) {
                 Some(Ok(Resolver::HopPassword { path_is_variable })) => {
-                    self.hop_password(request, *path_is_variable).map(Some)
+                    member(self.hop_password(path, *path_is_variable)?, key).map(Some)
+                }
+                Some(Ok(Resolver::Vault(resolver))) => {
+                    member(self.variables.vault.secret(name, resolver, path)?, key).map(Some)
                 }
                 Some(Ok(Resolver::Unsupported { plugin })) => {
                     Err(Fault::error(format!("variable resolver {name:?} ({plugin}) is not supported")).remedy(instead))
@@ -165,20 +176,25 @@ impl<'a> Resolution<'a> {
         })
     }
 
-    fn hop_password(&mut self, request: &str, path_is_variable: bool) -> Result<String, Fault> {
-        let (path, key) = request.split_once(':').unwrap_or((request, ""));
+    fn hop_password(&mut self, path: &str, path_is_variable: bool) -> Result<String, Fault> {
         let encoded = if path_is_variable { self.names(&format!("${{{path}}}"))? } else { path.to_owned() };
-        let answer = self.variables.decoder.decode(&encoded)?;
-        if key.is_empty() {
-            return Ok(answer);
-        }
-        let members: serde_json::Map<_, _> = serde_json::from_str(&answer)
-            .map_err(|_| Fault::error("a resolver is given a key, but its answer is not a JSON object"))?;
-        Ok(match members.get(key) {
-            None | Some(serde_json::Value::Null) => String::new(),
-            Some(serde_json::Value::String(text)) => text.clone(),
-            Some(other) => other.to_string(),
-        })
+        self.variables.decoder.decode(&encoded)
+    }
+}
+
+/// The part of a resolver's answer that `key` names, or all of it. Hop reads a missing part as empty, which would
+/// turn a misspelt key into no password or no secret.
+fn member(answer: String, key: &str) -> Result<String, Fault> {
+    if key.is_empty() {
+        return Ok(answer);
+    }
+    let members: serde_json::Map<_, _> = serde_json::from_str(&answer)
+        .map_err(|_| Fault::error("a resolver is given a key, but its answer is not a JSON object"))?;
+    match members.get(key) {
+        None => Err(Fault::error("a resolver's answer lacks the key that it is given")),
+        Some(serde_json::Value::Null) => Ok(String::new()),
+        Some(serde_json::Value::String(text)) => Ok(text.clone()),
+        Some(other) => Ok(other.to_string()),
     }
 }
 

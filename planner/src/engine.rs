@@ -34,6 +34,7 @@ pub struct EngineOptions {
 
 pub struct Engine {
     snapshot: RwLock<Arc<Snapshot>>,
+    masking_key: [u8; 32],
     runtime: Runtime,
     plans: Cache<CacheKey, Arc<Compiled>>,
     plans_made: Counter<u64>,
@@ -59,6 +60,7 @@ impl Engine {
         let weigh = |key: &CacheKey, _: &Arc<Compiled>| u32::try_from(key.text.len() + PLAN_WEIGHT).unwrap_or(u32::MAX);
         Ok(Self {
             snapshot: RwLock::new(Arc::new(Snapshot::new(project, options.masking_key))),
+            masking_key: options.masking_key,
             runtime: Runtime::new(options.memory_limit)?,
             plans: Cache::builder().max_capacity(CACHE_CAPACITY).weigher(weigh).build(),
             plans_made: opentelemetry::global::meter("scrim")
@@ -68,7 +70,16 @@ impl Engine {
         })
     }
 
-    fn snapshot(&self) -> Arc<Snapshot> {
+    /// Running statements finish on the project that they began with. Prepared ones are planned again.
+    pub(crate) fn replace(&self, project: Project) {
+        let snapshot = Arc::new(Snapshot::new(project, self.masking_key));
+        *self.snapshot.write().unwrap_or_else(PoisonError::into_inner) = snapshot;
+        // The old plans hold the old sources' connections.
+        self.plans.invalidate_all();
+        self.plans.run_pending_tasks();
+    }
+
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

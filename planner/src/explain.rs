@@ -207,6 +207,7 @@ impl Describer<'_> {
                 });
                 ("Expand".into(), calls.collect::<Vec<_>>().join(", "))
             }
+            Rel::Extend { args, extender, .. } => (extender.name().into(), self.list(args, ", ")),
             Rel::Recursive { .. } => ("Recursive Union".into(), String::new()),
             Rel::Shared { .. } => ("Materialize".into(), String::new()),
             Rel::Apply(apply) => {
@@ -277,13 +278,13 @@ impl Describer<'_> {
     fn expr(&mut self, expr: &Expr) -> String {
         let mut infix = |operator: &str| format!("({})", self.list(&expr.args, &format!(" {operator} ")));
         let name = match &expr.op {
-            Op::Compare(comparison) => return infix(scrim_sources::symbol(*comparison)),
+            Op::Compare(comparison) => return infix(comparison.symbol()),
             Op::Call(call) if call.function.kind == Kind::Operator && expr.args.len() == 2 => {
                 return infix(call.function.name);
             }
             Op::Quantified { test, all } => {
                 let operator = match test {
-                    Test::Compare(comparison) => scrim_sources::symbol(*comparison),
+                    Test::Compare(comparison) => comparison.symbol(),
                     Test::Call(call) => call.function.name,
                 };
                 return infix(&format!("{operator} {}", if *all { "ALL" } else { "ANY" }));

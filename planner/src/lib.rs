@@ -24,9 +24,10 @@ mod scope;
 mod shape;
 mod snapshot;
 mod system;
+mod watch;
 mod writes;
 
 pub use engine::{Engine, EngineOptions};
 pub use plan::Plan;
 pub use scope::{Rights, Scope, Settings};
-pub use scrim_sources::{Format, RowChunk, RowChunks};
+pub use scrim_sources::{Format, RowChunk, RowChunks, read_vault_secret};

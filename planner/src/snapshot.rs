@@ -8,10 +8,10 @@ use futures::future::join_all;
 use moka::sync::Cache;
 use scrim_catalog::{Connection, Definition, Project, Service, Table};
 use scrim_sources::{Source, TableName};
-use scrim_types::Result;
+use scrim_types::{Error, Result};
 
 use crate::cards::{Cards, Known};
-use crate::masks::Keys;
+use crate::masks::Masks;
 use crate::scope::Rights;
 use crate::system::Listing;
 
@@ -20,9 +20,9 @@ const CACHED_LISTINGS: u64 = 64;
 pub struct Snapshot {
     pub version: u64,
     pub project: Project,
-    pub keys: Keys,
-    /// By the name of the connection.
-    pub sources: HashMap<String, Arc<Source>>,
+    pub masks: Masks,
+    /// Two may have one name, where a service keeps its model from an earlier reading of the project.
+    sources: Vec<(Arc<Connection>, Arc<Source>)>,
     /// By the services that are listed.
     pub listings: Cache<Vec<String>, Arc<Listing>>,
 }
@@ -30,27 +30,32 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(project: Project, masking_key: [u8; 32]) -> Self {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
-        let mut tables: HashMap<&str, (&Arc<Connection>, Vec<TableName>)> = HashMap::new();
+        let mut tables: HashMap<*const Connection, (&Arc<Connection>, Vec<TableName>)> = HashMap::new();
         for card in project.services().iter().flat_map(|service| &service.model).flat_map(|model| model.cards()) {
             if let Ok(Definition::Table(table)) = &card.definition {
                 tables
-                    .entry(&table.connection.name)
+                    .entry(Arc::as_ptr(&table.connection))
                     .or_insert_with(|| (&table.connection, Vec::new()))
                     .1
                     .push(table_name(table));
             }
         }
         let sources = tables
-            .into_iter()
-            .map(|(name, (connection, tables))| (name.to_owned(), Source::new(connection.clone(), tables)))
+            .into_values()
+            .map(|(connection, tables)| (connection.clone(), Source::new(connection.clone(), tables)))
             .collect();
         Self {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
             project,
-            keys: Keys::new(masking_key),
+            masks: Masks::new(masking_key),
             sources,
             listings: Cache::new(CACHED_LISTINGS),
         }
+    }
+
+    pub fn source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
+        let found = self.sources.iter().find(|(own, _)| Arc::ptr_eq(own, connection));
+        found.map(|(_, source)| source).ok_or_else(|| Error::internal("a card's connection has no source"))
     }
 
     pub fn services(&self, rights: &Rights) -> impl Iterator<Item = &Service> {

@@ -112,17 +112,6 @@ pub struct AggregateParts {
     pub filter: Option<String>,
 }
 
-pub fn symbol(comparison: Comparison) -> &'static str {
-    match comparison {
-        Comparison::Eq => "=",
-        Comparison::NotEq => "<>",
-        Comparison::Lt => "<",
-        Comparison::LtEq => "<=",
-        Comparison::Gt => ">",
-        Comparison::GtEq => ">=",
-    }
-}
-
 pub fn purpose(comparison: Comparison) -> Purpose {
     if matches!(comparison, Comparison::Eq | Comparison::NotEq) { Purpose::Equality } else { Purpose::Order }
 }

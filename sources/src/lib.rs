@@ -17,9 +17,12 @@ mod sqlite;
 mod statement;
 mod table;
 mod tls;
+mod token_table;
+mod vault;
 
-pub use dialect::symbol;
 pub use print::{Printed, Printer, sole_source};
 pub use source::{Description, Source, SourceId};
 pub use statement::{Batches, Format, RowChunk, RowChunks, Statement};
 pub use table::{NativeJoin, SourceColumn, SourceTable, TableName};
+pub use token_table::{HASHED_KEY_PREFIX, TokenKey, TokenTable};
+pub use vault::read_vault_secret;

@@ -28,6 +28,8 @@ pub(crate) trait Driver: Send + Sync {
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
 
+    async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>>;
+
     /// Whether the source has a form for this value of a parameter. For `None`, whether it has one for every value.
     fn accepts(&self, _ty: &Type, _value: Option<&Value>) -> bool {
         true
@@ -40,6 +42,24 @@ pub(crate) trait Driver: Send + Sync {
         _formats: &[Format],
     ) -> Option<RowChunks> {
         None
+    }
+}
+
+/// A connection that may write, for mapping tables alone.
+#[async_trait]
+pub(crate) trait Writer: Send {
+    fn dialect(&self) -> Arc<dyn Dialect>;
+
+    /// Runs one statement, and gives its rows as text.
+    async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>>;
+}
+
+pub(crate) fn driver_for(connection: &Connection) -> Arc<dyn Driver> {
+    let (name, connect_sql) = (&connection.name, connection.connect_sql.clone());
+    match &connection.target {
+        Target::Postgres(target) => Arc::new(PostgresDriver::new(name, target.clone(), connect_sql)),
+        Target::MySql(target) => Arc::new(MySqlDriver::new(name, target.clone(), connect_sql)),
+        Target::Sqlite(target) => Arc::new(SqliteDriver::new(name, target.file.clone(), connect_sql)),
     }
 }
 
@@ -150,12 +170,7 @@ impl Source {
     /// Must be called inside the runtime that is to own the connections. None is opened yet.
     pub fn new(connection: Arc<Connection>, wanted: Vec<TableName>) -> Arc<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
-        let (name, connect_sql) = (connection.name.clone(), connection.connect_sql.clone());
-        let driver: Arc<dyn Driver> = match &connection.target {
-            Target::Postgres(target) => Arc::new(PostgresDriver::new(&name, target.clone(), connect_sql)),
-            Target::MySql(target) => Arc::new(MySqlDriver::new(&name, target.clone(), connect_sql)),
-            Target::Sqlite(target) => Arc::new(SqliteDriver::new(&name, target.file.clone(), connect_sql)),
-        };
+        let (name, driver) = (connection.name.clone(), driver_for(&connection));
         Arc::new(Self {
             id: SourceId(IDS.fetch_add(1, Ordering::Relaxed)),
             name,

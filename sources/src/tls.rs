@@ -11,13 +11,14 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use scrim_catalog::{Tls, TlsMode};
 
-/// The error is a reason that names no path.
-pub fn client_config(tls: &Tls) -> Result<ClientConfig, &'static str> {
+/// `given` are certificates to trust in place of the system's. The error is a reason that names no path.
+pub fn client_config(tls: &Tls, given: Vec<CertificateDer<'static>>) -> Result<ClientConfig, &'static str> {
     let certificates = |file| CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let mut roots = None;
     if matches!(tls.mode, TlsMode::VerifyCa | TlsMode::VerifyFull) {
         let trusted = match &tls.root_certificate {
             Some(file) => certificates(file).map_err(|_| "its root certificate cannot be read")?,
+            None if !given.is_empty() => given,
             None => rustls_native_certs::load_native_certs().certs,
         };
         roots.insert(RootCertStore::empty()).add_parsable_certificates(trusted);

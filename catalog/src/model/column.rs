@@ -43,6 +43,11 @@ const TYPES: [(HopType, &str, &str); 13] = [
 ];
 
 impl HopType {
+    /// No type counts as String.
+    pub fn or_string(self) -> Self {
+        if self == Self::None { Self::String } else { self }
+    }
+
     /// Reads a type's number, or its name in any case. As in Hop, anything else is `None`.
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
@@ -73,6 +78,21 @@ pub struct Column {
 }
 
 impl Column {
+    /// A column of which nothing more is declared, as in the result of Free SQL.
+    pub fn new(name: &str, hop_type: HopType) -> Self {
+        let (description, source_type) = Default::default();
+        Self {
+            name: name.to_owned(),
+            description,
+            hop_type,
+            source_type,
+            length: None,
+            precision: None,
+            key_position: None,
+            line: 0,
+        }
+    }
+
     pub(super) fn read(element: &Element) -> Result<Self, Fault> {
         Ok(Self {
             name: element.text_of("name").to_owned(),

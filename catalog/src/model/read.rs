@@ -141,11 +141,7 @@ impl<'a> Draft<'a> {
             CardKind::Pipeline => (table::read_pipeline(&mut self), "catalogSourceName"),
         };
         self.check_columns(kind);
-        let type_mappings = TypeMappings::read(element);
-        for profile in type_mappings.profiles.iter().filter(|name| !self.metadata.type_profiles.contains_key(*name)) {
-            let fault = Fault::warning(format!("data type mapping {profile:?} is not found"));
-            self.remarks.push(fault.at(element.line_of("dataTypeMappingNames")));
-        }
+        let type_mappings = TypeMappings::read(&mut self);
 
         let mut failures = self.failures.into_iter().chain(definition.as_ref().err().cloned());
         let first_failure = failures.next();

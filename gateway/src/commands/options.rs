@@ -31,12 +31,17 @@ pub struct ProjectFlags {
 }
 
 impl ProjectFlags {
-    pub fn open(self) -> Result<Project, Problem> {
-        Project::open(&ProjectOptions {
+    pub fn options(self) -> ProjectOptions {
+        ProjectOptions {
             environments: self.environment,
             hop_config: self.hop_config,
+            vault: Some(scrim_planner::read_vault_secret),
             ..ProjectOptions::new(self.project)
-        })
+        }
+    }
+
+    pub fn open(self) -> Result<Project, Problem> {
+        Project::open(&self.options())
     }
 }
 

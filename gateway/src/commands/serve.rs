@@ -45,7 +45,8 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let tls =
             self.tls_cert.zip(self.tls_key).map(|(certificate, key)| Tls::load(&certificate, &key)).transpose()?;
-        let project = self.project.open()?;
+        let (options, opened) = (self.project.options(), std::time::SystemTime::now());
+        let project = scrim_catalog::Project::open(&options)?;
         // Only what the files show: a source that is down must not delay the start.
         project.check().iter().for_each(log);
         let services: Vec<_> = project.services().iter().map(|service| service.name.clone()).collect();
@@ -54,6 +55,7 @@ impl Serve {
             tracing::warn!("nobody can log in yet: add a user with `scrim user add`");
         }
         let engine = Arc::new(self.memory.engine(project, state.masking_key())?);
+        engine.watch(options, opened)?;
         let stop = StopSignals::catch()?;
         let listener = self.listen.bind(tls.is_some()).await?;
         tracing::info!(?services, tls = tls.is_some(), "listening on {}", listener.local_addr()?);

@@ -70,9 +70,10 @@ impl Catalog for ModelNames<'_> {
         };
         let found = [false, true].into_iter().find_map(|any_case| lookup(model.model_names(), name.name, any_case));
         let Some(card) = found.filter(|_| name.schema.is_none_or(is_own)) else { return Ok(None) };
-        // A card that another of its name shadows is as much out of a client's reach as a hidden one.
-        self.met_hidden.set(self.met_hidden.get() || !model.client_names().is_listed(card));
-        self.cards.relation(service, card).map(Some)
+        let site = self.site.at(card.id);
+        self.met_hidden.set(self.met_hidden.get() || site.is_out_of_sight());
+        let CardPlan { query, key } = self.cards.plan(site)?;
+        Ok(Some(Relation { schema: service.name.clone(), query, key }))
     }
 
     fn user_type(&self, _: Option<&str>, _: &str) -> Option<Type> {

@@ -1,27 +1,17 @@
 //! Masking cards: the parent's rows, with some values replaced before anything else sees them.
 
-use scrim_catalog::{Definition, Masking, Replacement};
+use scrim_catalog::{Masking, Replacement};
 use scrim_sql::OutputColumn;
 use scrim_sql::plan::Column;
 use scrim_types::Result;
 
 use super::{CardPlan, Cards, Site, position_of};
-use crate::masks::{Target, mask};
+use crate::masks::Target;
 
 impl Cards<'_> {
     pub(super) fn masking(&self, site: Site, masking: &Masking) -> Result<CardPlan> {
-        let parent_site = site.at(masking.parent);
-        let parent = match &parent_site.card.definition {
-            // Hop reads a table parent whole, so a field may be one that the table card leaves out.
-            Ok(Definition::Table(_)) => {
-                let names = site.card.columns.iter().map(|column| column.name.as_str());
-                self.table(
-                    parent_site,
-                    &names.filter(|name| parent_site.card.column_index(name).is_none()).collect::<Vec<_>>(),
-                )?
-            }
-            _ => self.plan(parent_site)?,
-        };
+        let (parent, _) =
+            self.parent(site.at(masking.parent), site.card.columns.iter().map(|column| column.name.as_str()))?;
         let raw = parent.query.plan.columns();
         let names = parent.query.columns.iter().map(|column| column.name.as_str());
         let positions = site.card.columns.iter().map(|field| {
@@ -36,7 +26,7 @@ impl Cards<'_> {
             (inherited, _) => inherited.iter().map(|&position| raw[position].expr()).collect(),
         };
 
-        let (mut values, mut outputs) = (Vec::new(), Vec::new());
+        let (mut plan, mut values, mut outputs) = (parent.query.plan, Vec::new(), Vec::new());
         for ((field, pattern), &position) in site.card.columns.iter().zip(&masking.patterns).zip(&positions) {
             let (mut value, mut typmod) = (raw[position].expr(), parent.query.columns[position].typmod);
             if let Some(pattern) = pattern {
@@ -46,7 +36,7 @@ impl Cards<'_> {
                     column: &field.name,
                     row_key: &row_key,
                 };
-                value = mask(&self.snapshot.keys, pattern, value, target).map_err(|reason| {
+                value = self.snapshot.masks.mask(pattern, value, target, &mut plan).map_err(|reason| {
                     site.fault(format!("field \"{}\": pattern \"{}\" {reason}", field.name, pattern.name))
                 })?;
                 typmod = if let Replacement::Null = pattern.replacement { typmod } else { -1 };
@@ -60,6 +50,6 @@ impl Cards<'_> {
                 .is_none_or(|pattern| matches!(pattern.replacement, Replacement::Synthetic(_)))
         };
         let key = if own_key.iter().all(tells_rows_apart) { own_key } else { Vec::new() };
-        Ok(CardPlan { query: site.guard(parent.query.plan.compute(values), outputs, true, false), key })
+        Ok(CardPlan { query: site.guard(plan.compute(values), outputs, true, false), key })
     }
 }

@@ -2,27 +2,33 @@
 //! hidden ones; a barrier then stands between them and whatever the client wrote.
 
 mod free_sql;
+mod json;
+mod mapping;
 mod masking;
 mod table;
 mod visual;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use mapping::hop_type_of;
 use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
 use scrim_sources::{Description, Source, SourceId};
 use scrim_sql::plan::{Barrier, Rel};
 use scrim_sql::{OutputColumn, Query, Relation, quote_name};
 use scrim_types::{Error, Result, SqlState, stable_oid};
-pub use table::declared_type;
 
+use crate::redact::Blame;
 use crate::snapshot::Snapshot;
 
 const MAX_NESTING: usize = 50;
 
 /// The sources that have just been described for this statement.
 pub type Known = HashMap<SourceId, Arc<Description>>;
+
+/// The name of a service, and a card of its model.
+type Identity = (String, CardId);
 
 /// Writes out cards for one statement.
 pub struct Cards<'a> {
@@ -31,7 +37,7 @@ pub struct Cards<'a> {
     used: RefCell<Known>,
     undescribed: RefCell<HashMap<SourceId, Arc<Source>>>,
     /// `None` while the card is being written out.
-    plans: RefCell<HashMap<(String, CardId), Option<Result<CardPlan>>>>,
+    plans: RefCell<HashMap<Identity, Option<Result<CardPlan>>>>,
     nesting: RefCell<usize>,
 }
 
@@ -76,15 +82,30 @@ impl<'a> Cards<'a> {
         self.used.borrow_mut().extend(descriptions.into_iter().map(|description| (description.source, description)));
     }
 
-    /// An error may name files and hidden cards.
+    /// The card as clients see it. An error may name files and hidden cards.
     pub fn relation(&self, service: &Service, card: &Card) -> Result<Relation> {
         let model = service.model.as_ref().map_err(unservable)?;
-        let CardPlan { mut query, key } = self.plan(Site { service, model, card })?;
+        let site = Site { service, model, card };
+        let CardPlan { query, key } = self.plan(site)?;
+        let mut query = mapping::apply(site, query)?;
         let oid = relation_oid(service, card);
         query.columns.iter_mut().zip(1..=i16::MAX).for_each(|(column, number)| column.origin = Some((oid, number)));
         Ok(Relation { schema: service.name.clone(), query, key })
     }
 
+    /// The parent of a JSON or masking card, and whether reading it takes more than a client may see. Hop reads a
+    /// table parent whole, so `wanted` may name columns that its card leaves out.
+    fn parent<'n>(&self, site: Site, wanted: impl Iterator<Item = &'n str>) -> Result<(CardPlan, bool)> {
+        let undeclared: BTreeSet<_> = wanted.filter(|name| site.card.column_index(name).is_none()).collect();
+        match site.card.definition {
+            Ok(Definition::Table(_)) if !undeclared.is_empty() => {
+                Ok((self.table(site, &Vec::from_iter(undeclared))?, true))
+            }
+            _ => Ok((self.plan(site)?, site.is_out_of_sight())),
+        }
+    }
+
+    /// The card as it is declared, which is how other cards see it.
     fn plan(&self, site: Site) -> Result<CardPlan> {
         let identity = (site.service.name.clone(), site.card.id);
         match self.plans.borrow().get(&identity) {
@@ -113,7 +134,8 @@ impl<'a> Cards<'a> {
             Definition::Visual(query) => self.visual(site, query),
             Definition::FreeSql(query) => self.free_sql(site, query),
             Definition::Masking(masking) => self.masking(site, masking),
-            Definition::File(_) | Definition::Json(_) | Definition::Pipeline(_) => {
+            Definition::Json(source) => self.json(site, source),
+            Definition::File(_) | Definition::Pipeline(_) => {
                 Err(site.unsupported("this kind of card is not supported"))
             }
         }
@@ -123,6 +145,15 @@ impl<'a> Cards<'a> {
 impl<'a> Site<'a> {
     fn at(self, card: CardId) -> Self {
         Self { card: self.model.card(card), ..self }
+    }
+
+    /// A card that another of its name shadows is as much out of a client's reach as a hidden one.
+    fn is_out_of_sight(self) -> bool {
+        !self.model.client_names().is_listed(self.card)
+    }
+
+    fn blame(self, field: &str) -> Blame {
+        Blame::new(&qualified_name(self.service, self.card), field)
     }
 
     fn fault(self, message: impl Into<String>) -> Error {

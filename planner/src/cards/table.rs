@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use scrim_catalog::{Definition, HopType};
+use scrim_catalog::Definition;
+use scrim_formats::sql_type;
 use scrim_sources::{SourceColumn, SourceTable};
 use scrim_sql::plan::{Column, Handle, Rel};
 use scrim_sql::{OutputColumn, Query};
@@ -10,24 +11,6 @@ use scrim_types::{Error, Result, Type};
 
 use super::{CardPlan, Cards, Site, position_of, unservable};
 use crate::snapshot::table_name;
-
-/// For where only the Hop type is known.
-pub fn declared_type(hop_type: HopType) -> Type {
-    match hop_type {
-        HopType::Integer => Type::Int8,
-        HopType::Number => Type::Float8,
-        HopType::BigNumber => Type::Numeric,
-        HopType::Boolean => Type::Bool,
-        HopType::Date | HopType::Timestamp => Type::Timestamp,
-        HopType::Binary => Type::Bytea,
-        HopType::None
-        | HopType::String
-        | HopType::Serializable
-        | HopType::InternetAddress
-        | HopType::Json
-        | HopType::Uuid => Type::Text,
-    }
-}
 
 impl Cards<'_> {
     /// `undeclared` are further columns of the physical table, which follow the declared ones.
@@ -45,7 +28,7 @@ impl Cards<'_> {
         let Definition::Table(definition) = site.card.definition.as_ref().map_err(unservable)? else {
             return Err(site.unsupported("only a database table can be used here"));
         };
-        let source = &self.snapshot.sources[&definition.connection.name];
+        let source = self.snapshot.source(&definition.connection)?;
         let Some(description) = self.known.get(&source.id).cloned().or_else(|| source.description()) else {
             self.undescribed.borrow_mut().insert(source.id, source.clone());
             return Err(Error::internal("a source has not been described"));
@@ -62,7 +45,7 @@ impl Cards<'_> {
                 Type::Unknown => site
                     .card
                     .column_index(&column.name)
-                    .map_or(Type::Text, |index| declared_type(site.card.columns[index].hop_type)),
+                    .map_or(Type::Text, |index| sql_type(site.card.columns[index].hop_type)),
                 _ => continue,
             };
             *column = Arc::new(SourceColumn::with_type(column, ty));

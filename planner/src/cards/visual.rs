@@ -19,7 +19,7 @@ impl Cards<'_> {
         };
         let joined = native.map_or_else(|| self.in_gateway(site, query, &sites), Ok)?;
         // A filter may use columns that no card shows.
-        let secret = query.filter.is_some() || sites.iter().any(|table| table.card.hidden);
+        let secret = query.filter.is_some() || sites.iter().any(|table| table.is_out_of_sight());
         let removes_rows = query.filter.is_some() || !query.joins.is_empty();
         let query = if secret { site.guard(joined.plan, joined.columns, true, removes_rows) } else { joined };
         Ok(CardPlan { query, key: site.card.key() })

@@ -8,6 +8,7 @@ mod accumulate;
 mod apply;
 mod bridge;
 mod expand;
+mod extend;
 mod frame;
 mod island;
 mod program;
@@ -45,7 +46,8 @@ pub struct LocalTable {
 
 impl Table for LocalTable {}
 
-type SharedRows = Arc<OnceCell<Result<Held>>>;
+/// The rows of each shared query, by its key.
+type SharedRows = Vec<(Handle<dyn Table>, Arc<OnceCell<Result<Held>>>)>;
 
 /// One run of one statement.
 #[derive(Clone)]
@@ -57,7 +59,7 @@ pub struct Execution {
     client_parameters: usize,
     /// The rows that enclosing operators provide.
     buffers: Vec<(Handle<dyn Table>, Vec<Batch>)>,
-    shared: Arc<Mutex<Vec<(Handle<dyn Table>, SharedRows)>>>,
+    shared: Arc<Mutex<SharedRows>>,
     stopped: Arc<AtomicBool>,
 }
 
@@ -200,6 +202,7 @@ impl Execution {
             Rel::Join { .. } | Rel::Aggregate { .. } | Rel::Sort { .. } => island::run(self, plan, None),
             Rel::Window { input, partition, order, calls } => window::run(self, input, partition, order, calls),
             Rel::Expand { input, calls, ordinality } => expand::run(self, input, calls, ordinality.is_some()),
+            Rel::Extend { input, args, extender, columns } => extend::run(self, input, args, extender, columns),
             Rel::Recursive { buffer, columns, seed, step, distinct } => {
                 recursive::run(self, buffer, columns, seed, step, *distinct)
             }
@@ -268,7 +271,7 @@ impl Execution {
         let rows = self.stream(input)?;
         let mut known = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let cell = known.iter().find(|(other, _)| other == key).map(|(_, cell)| cell.clone()).unwrap_or_else(|| {
-            known.push((key.clone(), SharedRows::default()));
+            known.push((key.clone(), Arc::default()));
             known[known.len() - 1].1.clone()
         });
         let held = Held::new(self, "WITH query");

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Debug, Write};
 
 use arrow::array::{ArrayRef, AsArray};
-use scrim_catalog::{Synthetic, Token};
+use scrim_catalog::{Synthetic, Token, Trim};
 use scrim_sql::plan::Kernel;
 use scrim_types::{Builder, Context, Numeric, Reader, Result, Type, Value, Vector, error};
 use siphasher::sip128::SipHasher24;
@@ -153,14 +153,13 @@ fn out_of_range() -> scrim_types::Error {
     error!(NUMERIC_VALUE_OUT_OF_RANGE, "an integer is too far from zero to have a token of its own")
 }
 
-/// As Hop has it: only the characters up to the space count as blank.
-fn normal_text<'t>(pattern: &Synthetic, text: &'t str) -> Cow<'t, str> {
-    let text = if pattern.trim_key { text.trim_matches(|character| character <= ' ') } else { text };
+pub fn normal_text<'t>(pattern: &Synthetic, text: &'t str) -> Cow<'t, str> {
+    let text = if pattern.trim_key { scrim_formats::trim(text, Trim::Both) } else { text };
     if pattern.ignore_case { text.to_lowercase().into() } else { text.into() }
 }
 
 /// Plain decimal digits without trailing zeros, for a number that need not be whole.
-fn normal_number(value: &Value) -> Option<impl FnOnce() -> String> {
+pub fn normal_number(value: &Value) -> Option<impl FnOnce() -> String> {
     let number = match value {
         Value::Numeric(number) => number.clone(),
         Value::Float(number) => Numeric::from_f64(*number),
@@ -174,7 +173,7 @@ fn as_integer(value: &Value) -> Option<i64> {
 }
 
 /// In the form of version 4.
-fn write_uuid(token: &mut String, hash: u128) {
+pub fn write_uuid(token: &mut String, hash: u128) {
     let bits = hash & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;
     let part = |shift: u32, digits: u32| (bits >> shift) as u64 & ((1 << (4 * digits)) - 1);
     _ = write!(

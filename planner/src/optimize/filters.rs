@@ -59,6 +59,9 @@ fn passes(plan: &Rel, predicate: &Expr) -> bool {
         Rel::Sort { .. } => true,
         Rel::Barrier { .. } => barrier::admits_predicate(predicate),
         Rel::Expand { input, .. } => predicate.columns().is_subset(&input.column_set()),
+        Rel::Extend { input, extender, .. } => {
+            !extender.reads_earlier_rows() && predicate.columns().is_subset(&input.column_set())
+        }
         Rel::Window { partition, .. } => {
             predicate.columns().is_subset(&partition.iter().filter_map(Expr::as_column).collect())
         }

@@ -28,6 +28,14 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
         Rel::Barrier { input, card, columns } if barrier::admits_sort(&keys) => {
             Rel::Barrier { input: Box::new(sort(*input, keys)), card, columns }
         }
+        Rel::Extend { input, args, extender, columns }
+            if !extender.reads_earlier_rows()
+                && keys
+                    .iter()
+                    .all(|key| key.expr.as_column().is_some_and(|id| columns.iter().all(|(_, own)| own.id != id))) =>
+        {
+            Rel::Extend { input: Box::new(sort(*input, keys)), args, extender, columns }
+        }
         input => input.sort(keys),
     }
 }
@@ -37,6 +45,11 @@ fn limit(input: Rel, count: Option<Expr>, offset: Option<Expr>) -> Rel {
         Rel::Project { input, items } => limit(*input, count, offset).project(items),
         Rel::Barrier { input, card, columns } if count.iter().chain(&offset).all(barrier::admits_limit) => {
             Rel::Barrier { input: Box::new(limit(*input, count, offset)), card, columns }
+        }
+        Rel::Extend { input, args, extender, columns }
+            if extender.is_one_for_one() && !extender.reads_earlier_rows() =>
+        {
+            Rel::Extend { input: Box::new(limit(*input, count, offset)), args, extender, columns }
         }
         input => input.limit(count, offset),
     }

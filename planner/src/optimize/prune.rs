@@ -35,6 +35,9 @@ fn keep(mut plan: Rel, needed: &ColumnSet) -> Rel {
         }
         Rel::Aggregate { keys, calls, .. } if keys.is_empty() && calls.is_empty() => Rel::unit(),
         Rel::Window { input, calls, .. } if calls.is_empty() => keep(*input, needed),
+        Rel::Extend { input, extender, columns, .. } if columns.is_empty() && extender.is_one_for_one() => {
+            keep(*input, needed)
+        }
         Rel::Join { kind, lateral, left, right, on } => {
             let right = Box::new(keep(*right, &below));
             if lateral {
@@ -70,7 +73,9 @@ fn keep(mut plan: Rel, needed: &ColumnSet) -> Rel {
 
 fn drop_outputs(plan: &mut Rel, needed: &ColumnSet) {
     match plan {
-        Rel::Scan { columns, .. } => columns.retain(|(_, column)| needed.contains(&column.id)),
+        Rel::Scan { columns, .. } | Rel::Extend { columns, .. } => {
+            columns.retain(|(_, column)| needed.contains(&column.id))
+        }
         Rel::Barrier { columns, .. } => columns.retain(|(_, column)| needed.contains(&column.id)),
         Rel::Project { items, .. } => items.retain(|(id, expr)| needed.contains(id) || expr.is_volatile()),
         Rel::Aggregate { calls, .. } => calls.retain(|call| needed.contains(&call.id)),

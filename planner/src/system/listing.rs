@@ -6,7 +6,7 @@ use scrim_catalog::{Card, CardKind, Service};
 use scrim_sources::Description;
 use scrim_sql::OutputColumn;
 
-use crate::cards::{Cards, declared_type};
+use crate::cards::Cards;
 use crate::resolver::Resolver;
 
 pub struct Listing {
@@ -62,7 +62,10 @@ impl Relation {
     /// A card that cannot be served now, as when its source is down, is listed as the model declares it.
     fn of(service: &Service, card: &Card, cards: &Cards) -> Self {
         let declared = || {
-            card.columns.iter().map(|column| OutputColumn::new(&column.name, declared_type(column.hop_type))).collect()
+            card.columns
+                .iter()
+                .map(|column| OutputColumn::new(&column.name, scrim_formats::sql_type(column.hop_type)))
+                .collect()
         };
         let columns = cards.relation(service, card).map_or_else(|_| declared(), |relation| relation.query.columns);
         Self { name: card.name.clone(), is_table: card.kind == CardKind::Table, columns }

@@ -16,9 +16,10 @@ use sqlx::{AssertSqlSafe, Row};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
+use crate::dialect::Dialect;
 use crate::failure::{connection_lost, misfit, refused};
 use crate::pool::Pool;
-use crate::source::{Driver, Survey};
+use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
 use crate::table::TableName;
 
@@ -161,6 +162,8 @@ impl MySqlDriver {
             None | Some(1053 | 1927 | 4031) => return connection_lost(&self.name),
             Some(1054) => SqlState::UNDEFINED_COLUMN,
             Some(1146) => SqlState::UNDEFINED_TABLE,
+            Some(1062) => SqlState::UNIQUE_VIOLATION,
+            Some(1205 | 1213) => SqlState::LOCK_NOT_AVAILABLE,
             Some(1064) => SqlState::SYNTAX_ERROR,
             Some(1142 | 1143) => SqlState::INSUFFICIENT_PRIVILEGE,
             Some(1690) => SqlState::NUMERIC_VALUE_OUT_OF_RANGE,
@@ -179,6 +182,12 @@ impl Driver for MySqlDriver {
         describe::describe(self, wanted).await
     }
 
+    async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        let mut writer = MySqlWriter { connection: self.connect().await?, driver: self };
+        writer.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE").await?;
+        Ok(Box::new(writer))
+    }
+
     fn accepts(&self, ty: &Type, value: Option<&Value>) -> bool {
         let has_extremes = dialect::is_date(ty) || matches!(ty, Type::Numeric | Type::Float8);
         !has_extremes || value.is_some_and(|value| dialect::literal(value, ty).is_some())
@@ -189,5 +198,24 @@ impl Driver for MySqlDriver {
             let task = self.io.clone().spawn(async move { self.run(&request, &arguments, &sender).await });
             task.await.map_err(|_| Error::internal("reading from MySQL failed"))?
         })
+    }
+}
+
+struct MySqlWriter {
+    driver: Arc<MySqlDriver>,
+    connection: Connection,
+}
+
+#[async_trait]
+impl Writer for MySqlWriter {
+    fn dialect(&self) -> Arc<dyn Dialect> {
+        Arc::new(dialect::MySql)
+    }
+
+    async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection.link).await;
+        let texts =
+            |row: sqlx::mysql::MySqlRow| (0..row.len()).map(|position| row.try_get_unchecked(position)).collect();
+        rows.and_then(|rows| rows.into_iter().map(texts).collect()).map_err(|failure| self.driver.failure(&failure))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use futures::{SinkExt, StreamExt};
 use pgwire::api::client::Config;
 use pgwire::api::client::auth::DefaultStartupHandler;
@@ -12,12 +13,15 @@ use pgwire::messages::simplequery::Query;
 use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Message};
 use pgwire::tokio::client::PgWireClient;
 use scrim_catalog::{Address, Postgres, Secret, TlsMode};
-use scrim_types::{Error, Result};
+use scrim_types::{Error, Result, SqlState};
 use tokio::runtime::Handle;
 
 use super::PostgresDriver;
-use crate::failure::{CONNECT_TIMEOUT, cannot_connect, unreachable};
+use crate::dialect::Dialect;
+use crate::failure::{CONNECT_TIMEOUT, cannot_connect, refused, unreachable};
 use crate::pool::Pool;
+use crate::source::Writer;
+use crate::statement::fields;
 use crate::tls;
 
 /// JIT is off because compiling a wide statement can take far longer than running it, and cannot be cancelled.
@@ -97,7 +101,8 @@ impl Settings {
             .dbname(&server.database)
             .user(&server.user)
             .password(server.password.expose());
-        let connector = (server.tls.mode != TlsMode::Disable).then(|| tls::client_config(&server.tls)).transpose()?;
+        let connector =
+            (server.tls.mode != TlsMode::Disable).then(|| tls::client_config(&server.tls, Vec::new())).transpose()?;
         let connector = connector.map(|config| Arc::new(config).into());
         let mut client =
             PgWireClient::connect(Arc::new(config), DefaultStartupHandler::new(), connector).await.map_err(reason)?;
@@ -110,7 +115,9 @@ impl Settings {
             (PINNED, "a setting that Scrim needs"),
         ] {
             if !sql.is_empty() {
-                run(&mut client, sql).await.map_err(|code| format!("{what} was refused (SQLSTATE {code})"))?;
+                run(&mut client, sql)
+                    .await
+                    .map_err(|state| format!("{what} was refused (SQLSTATE {})", state.code()))?;
             }
         }
         Ok(client)
@@ -139,16 +146,40 @@ impl Settings {
     }
 }
 
-/// The error is a SQLSTATE.
-async fn run(client: &mut PgWireClient, sql: &str) -> Result<(), String> {
-    let lost = || "08006".to_owned();
-    client.send(Message::Query(Query::new(sql.to_owned()))).await.map_err(|_| lost())?;
+/// By the simple protocol.
+async fn run(client: &mut PgWireClient, sql: &str) -> Result<Vec<Vec<String>>, SqlState> {
+    client.send(Message::Query(Query::new(sql.to_owned()))).await.map_err(|_| SqlState::CONNECTION_FAILURE)?;
+    let mut outcome = Ok(Vec::new());
     loop {
-        match client.next().await.and_then(Result::ok).ok_or_else(lost)? {
-            Reply::ReadyForQuery(_) => return Ok(()),
-            Reply::ErrorResponse(error) => return Err(super::exchange::field(&error, b'C').to_owned()),
+        match (client.next().await.and_then(Result::ok).ok_or(SqlState::CONNECTION_FAILURE)?, &mut outcome) {
+            (Reply::ReadyForQuery(_), _) => return outcome,
+            (Reply::ErrorResponse(error), _) => outcome = Err(super::exchange::state(&error)),
+            (Reply::DataRow(row), Ok(rows)) => {
+                rows.push(
+                    fields(&row.data)
+                        .map(|field| String::from_utf8_lossy(field.unwrap_or_default()).into_owned())
+                        .collect(),
+                );
+            }
             _ => {}
         }
+    }
+}
+
+pub struct PostgresWriter {
+    pub name: String,
+    pub client: PgWireClient,
+}
+
+#[async_trait]
+impl Writer for PostgresWriter {
+    fn dialect(&self) -> Arc<dyn Dialect> {
+        // Only names and text literals are asked of it, which are the same in every release.
+        Arc::new(super::dialect::Postgres { major_version: 15, is_utf8: true, default_collation_is_c: false })
+    }
+
+    async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
+        run(&mut self.client, sql).await.map_err(|state| refused(&self.name, state))
     }
 }
 

@@ -11,7 +11,7 @@ use pgwire::messages::extendedquery::{
 };
 use pgwire::messages::response::ErrorResponse;
 use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Message};
-use scrim_types::{Error, Result, SqlState, Type, Value};
+use scrim_types::{Result, SqlState, Type, Value};
 
 use super::PostgresDriver;
 use super::connect::Connection;
@@ -86,7 +86,7 @@ impl Exchange {
                 }
                 Some(Ok(Reply::ErrorResponse(error))) => {
                     lease.connection.forget(self.request.id);
-                    failure = Some(source_error(&self.driver.name, &error));
+                    failure = Some(refused(&self.driver.name, state(&error)));
                 }
                 Some(Ok(Reply::ReadyForQuery(_))) => {
                     self.lease.take().into_iter().for_each(|lease| self.driver.pool.release(lease))
@@ -181,7 +181,7 @@ fn has_types(description: &RowDescription, request: &Request) -> bool {
     request.columns.iter().zip(&description.fields).all(|(column, field)| sent_as(&column.ty) == field.type_id)
 }
 
-pub fn field(error: &ErrorResponse, code: u8) -> &str {
+fn field(error: &ErrorResponse, code: u8) -> &str {
     error.fields.iter().find(|(own, _)| *own == code).map_or("", |(_, value)| value)
 }
 
@@ -189,6 +189,6 @@ fn is_fatal(error: &ErrorResponse) -> bool {
     matches!(field(error, b'V'), "FATAL" | "PANIC")
 }
 
-fn source_error(connection: &str, error: &ErrorResponse) -> Error {
-    refused(connection, SqlState::from_code(field(error, b'C')).unwrap_or(SqlState::INTERNAL_ERROR))
+pub fn state(error: &ErrorResponse) -> SqlState {
+    SqlState::from_code(field(error, b'C')).unwrap_or(SqlState::INTERNAL_ERROR)
 }

@@ -9,14 +9,14 @@ mod exchange;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use connect::{Connection, Settings};
+use connect::{Connection, PostgresWriter, Settings};
 use exchange::Exchange;
 use futures::{StreamExt, stream};
 use scrim_types::{Batch, Builder, Error, Result, Value};
 use tokio::runtime::Handle;
 
 use crate::pool::Pool;
-use crate::source::{Driver, Survey};
+use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Request, RowChunk, RowChunks, fields};
 use crate::table::TableName;
 
@@ -32,14 +32,14 @@ pub struct PostgresDriver {
 
 enum Stage {
     Waiting(Arc<PostgresDriver>, Vec<Value>, Vec<Format>),
-    Running(Exchange),
+    Running(Box<Exchange>),
 }
 
 impl Stage {
-    async fn exchange(self, request: &Arc<Request>) -> Result<Exchange> {
+    async fn exchange(self, request: &Arc<Request>) -> Result<Box<Exchange>> {
         match self {
             Self::Waiting(driver, arguments, formats) => {
-                Exchange::start(driver, request.clone(), &arguments, &formats).await
+                Exchange::start(driver, request.clone(), &arguments, &formats).await.map(Box::new)
             }
             Self::Running(exchange) => Ok(exchange),
         }
@@ -50,6 +50,14 @@ impl Stage {
 impl Driver for PostgresDriver {
     async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey> {
         describe::describe(self, wanted).await
+    }
+
+    async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        let mut writer = PostgresWriter { name: self.name.clone(), client: self.connect().await?.client };
+        writer
+            .run("SET default_transaction_read_only = off; SET default_transaction_isolation = 'read committed'")
+            .await?;
+        Ok(Box::new(writer))
     }
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {

@@ -6,7 +6,7 @@ use scrim_sql::plan::{Expr, Op, Rel, SubqueryKind, Test};
 use scrim_types::{Type, Value};
 
 use super::{PARAMETER_MARK, Printer};
-use crate::dialect::{Dialect, Origin, Purpose, Term, is_relabelling, purpose, symbol};
+use crate::dialect::{Dialect, Origin, Purpose, Term, is_relabelling, purpose};
 
 /// With `filtering`, only truth matters, so a plain comparison may be added that helps an index.
 pub fn comparison(
@@ -16,7 +16,7 @@ pub fn comparison(
     right: &Term,
     filtering: bool,
 ) -> Option<String> {
-    let (operator, purpose) = (symbol(comparison), purpose(comparison));
+    let (operator, purpose) = (comparison.symbol(), purpose(comparison));
     let exact = format!("{} {operator} {}", dialect.key(left, purpose)?, dialect.key(right, purpose)?);
     let plain = format!("{} {operator} {}", left.sql, right.sql);
     Some(narrowed(exact, plain, filtering && dialect.is_lookup(comparison, left, right)))
@@ -178,7 +178,7 @@ impl Printer {
         if self.abilities.whole_language {
             let (value, operator) = match test {
                 Test::Compare(kind) => {
-                    (dialect.key(&self.operand(value, conditional)?, purpose(*kind))?, symbol(*kind))
+                    (dialect.key(&self.operand(value, conditional)?, purpose(*kind))?, kind.symbol())
                 }
                 Test::Call(call) => {
                     // The operator may be sent if it could be sent with plain operands.

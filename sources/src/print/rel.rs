@@ -70,7 +70,9 @@ impl Printer {
             }
             Rel::Barrier { input, card, columns } => self.barrier(input, card, columns),
             Rel::Values { .. } | Rel::Join { .. } | Rel::Window { .. } | Rel::Union { .. } => None,
-            Rel::Expand { .. } | Rel::Recursive { .. } | Rel::Shared { .. } | Rel::Apply(_) => None,
+            Rel::Expand { .. } | Rel::Extend { .. } | Rel::Recursive { .. } | Rel::Shared { .. } | Rel::Apply(_) => {
+                None
+            }
         }
     }
 

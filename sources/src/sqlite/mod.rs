@@ -19,9 +19,10 @@ use scrim_catalog::Secret;
 use scrim_types::{Batch, Builder, Error, Result, SqlState, Type, Value};
 use tokio::sync::mpsc;
 
-use crate::failure::{cannot_connect, misfit, refused};
+use crate::dialect::Dialect;
+use crate::failure::{cannot_connect, connection_lost, misfit, refused};
 use crate::pool::Pool;
-use crate::source::{Driver, Survey};
+use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
 use crate::table::TableName;
 
@@ -41,15 +42,14 @@ impl SqliteDriver {
         Self { name: name.to_owned(), file, connect_sql, pool: Pool::new() }
     }
 
-    fn open(&self) -> Result<Connection> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(&self.file, flags)
+    fn open(&self, access: OpenFlags) -> Result<Connection> {
+        let connection = Connection::open_with_flags(&self.file, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
             .map_err(|_| cannot_connect(&self.name, "its file is missing or cannot be read"))?;
         let prepare = || {
             connection.busy_timeout(LOCK_WAIT)?;
             functions::register(&connection)?;
             connection.execute_batch(self.connect_sql.as_ref().map_or("", Secret::expose))?;
-            connection.execute_batch("PRAGMA query_only = on")
+            connection.pragma_update(None, "query_only", access == OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
         prepare().map_err(|_| cannot_connect(&self.name, "its connect-time SQL failed"))?;
         Ok(connection)
@@ -59,7 +59,7 @@ impl SqliteDriver {
         self: Arc<Self>,
         work: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut lease = self.pool.lease(&self.name, || async { self.open() }).await?;
+        let mut lease = self.pool.lease(&self.name, || async { self.open(OpenFlags::SQLITE_OPEN_READ_ONLY) }).await?;
         let run = move || {
             let outcome = work(&self, &mut lease.connection);
             // After a failure the file may be another one, which only a new connection sees.
@@ -79,6 +79,7 @@ impl SqliteDriver {
                 return cannot_connect(&self.name, "its file is not a sound SQLite database");
             }
             (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => SqlState::LOCK_NOT_AVAILABLE,
+            (Some(ErrorCode::ConstraintViolation), _) => SqlState::UNIQUE_VIOLATION,
             (Some(ErrorCode::OperationInterrupted), _) => SqlState::QUERY_CANCELED,
             (Some(ErrorCode::Unknown) | None, _) => SqlState::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
             _ => SqlState::IO_ERROR,
@@ -158,9 +159,50 @@ impl Driver for SqliteDriver {
         .await
     }
 
+    async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
+        let connection = self.open(OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        Ok(Box::new(SqliteWriter { driver: self, connection: Some(connection) }))
+    }
+
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {
         produced_by(|sender| {
             self.on_connection(move |driver, connection| driver.read(connection, &request, arguments, &sender))
         })
+    }
+}
+
+struct SqliteWriter {
+    driver: Arc<SqliteDriver>,
+    /// Away on a blocking thread while a statement runs.
+    connection: Option<Connection>,
+}
+
+#[async_trait]
+impl Writer for SqliteWriter {
+    fn dialect(&self) -> Arc<dyn Dialect> {
+        Arc::new(dialect::Sqlite { is_utf8: true })
+    }
+
+    async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {
+        let (connection, sql) =
+            (self.connection.take().ok_or_else(|| connection_lost(&self.driver.name))?, sql.to_owned());
+        let work = move || {
+            let text = |stored: ValueRef| {
+                values::read(stored, &Type::Text, -1)
+                    .and_then(|value| value.as_text().map(str::to_owned))
+                    .unwrap_or_default()
+            };
+            let texts = |row: &rusqlite::Row| {
+                (0..row.as_ref().column_count()).map(|position| row.get_ref(position).map(text)).collect()
+            };
+            let rows = connection
+                .prepare(&sql)
+                .and_then(|mut statement| statement.query_map([], texts)?.collect::<rusqlite::Result<_>>());
+            (connection, rows)
+        };
+        let (connection, rows) =
+            tokio::task::spawn_blocking(work).await.map_err(|_| Error::internal("writing to SQLite failed"))?;
+        self.connection = Some(connection);
+        rows.map_err(|failure| self.driver.failure(failure))
     }
 }

@@ -4,6 +4,7 @@
 //! touching its expressions. An expression that names a column which its input lacks is correlated.
 
 mod expr;
+mod extend;
 mod rel;
 mod walk;
 
@@ -16,6 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::ArrayRef;
 pub use expr::{Expr, Op, SubqueryKind, Test};
+pub use extend::{Extended, Extender, Extension};
 pub use rel::{
     AggregateCall, Apply, ApplyKind, Barrier, Exclusion, Frame, FrameBound, FrameUnit, JoinKind, Rel, SetCall, SortKey,
     WindowCall,

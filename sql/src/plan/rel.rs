@@ -5,7 +5,7 @@ use std::sync::Arc;
 use scrim_functions::Call;
 use scrim_types::{Result, Type};
 
-use super::{Column, ColumnId, Expr, Handle, SubqueryKind, Table};
+use super::{Column, ColumnId, Expr, Extender, Handle, SubqueryKind, Table};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rel {
@@ -67,6 +67,13 @@ pub enum Rel {
         input: Box<Rel>,
         calls: Vec<SetCall>,
         ordinality: Option<ColumnId>,
+    },
+    /// Adds the columns of a card's own operator. Each comes with its position among those that it has.
+    Extend {
+        input: Box<Rel>,
+        args: Vec<Expr>,
+        extender: Handle<dyn Extender>,
+        columns: Vec<(usize, Column)>,
     },
     /// `step` scans the rows of the round before in `buffer`. Columns are matched by position.
     Recursive {
@@ -342,6 +349,10 @@ impl Rel {
                 input.collect_columns(found);
                 found.extend(calls.iter().map(SetCall::column));
                 found.extend(ordinality.map(|id| Column { id, ty: Type::Int8 }));
+            }
+            Self::Extend { input, columns, .. } => {
+                input.collect_columns(found);
+                found.extend(columns.iter().map(|(_, column)| column.clone()));
             }
             Self::Apply(apply) => {
                 apply.input.collect_columns(found);

@@ -17,6 +17,7 @@ macro_rules! listings {
                 | Rel::Sort { input, .. }
                 | Rel::Limit { input, .. }
                 | Rel::Expand { input, .. }
+                | Rel::Extend { input, .. }
                 | Rel::Shared { input, .. }
                 | Rel::Barrier { input, .. } => vec![input],
                 Rel::Join { left, right, .. } | Rel::Recursive { seed: left, step: right, .. } => vec![left, right],
@@ -33,6 +34,7 @@ macro_rules! listings {
                 Rel::Scan { .. } | Rel::Union { .. } | Rel::Recursive { .. } | Rel::Shared { .. } | Rel::Barrier { .. } => {}
                 Rel::Values { rows, .. } => found.extend(rows.$iter().flatten()),
                 Rel::Filter { predicates, .. } | Rel::Join { on: predicates, .. } => found.extend(predicates),
+                Rel::Extend { args, .. } => found.extend(args),
                 Rel::Project { items, .. } => found.extend(items.$iter().map(|(_, expr)| expr)),
                 Rel::Aggregate { keys, calls, .. } => {
                     found.extend(keys.$iter().map(|(_, expr)| expr));
@@ -143,7 +145,9 @@ impl Rel {
     fn own_columns(&self) -> Vec<ColumnId> {
         let computed = |(id, expr): &(ColumnId, Expr)| (expr.as_column() != Some(*id)).then_some(*id);
         match self {
-            Rel::Scan { columns, .. } => columns.iter().map(|(_, column)| column.id).collect(),
+            Rel::Scan { columns, .. } | Rel::Extend { columns, .. } => {
+                columns.iter().map(|(_, column)| column.id).collect()
+            }
             Rel::Values { columns, .. } | Rel::Union { columns, .. } | Rel::Recursive { columns, .. } => {
                 columns.iter().map(|column| column.id).collect()
             }
@@ -161,7 +165,9 @@ impl Rel {
 
     fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
         match self {
-            Rel::Scan { columns, .. } => columns.iter_mut().map(|(_, column)| &mut column.id).collect(),
+            Rel::Scan { columns, .. } | Rel::Extend { columns, .. } => {
+                columns.iter_mut().map(|(_, column)| &mut column.id).collect()
+            }
             Rel::Barrier { columns, .. } => columns.iter_mut().map(|(_, column)| &mut column.id).collect(),
             Rel::Values { columns, .. } | Rel::Union { columns, .. } | Rel::Recursive { columns, .. } => {
                 columns.iter_mut().map(|column| &mut column.id).collect()

@@ -1,0 +1,36 @@
+//! A card's own operator, for what an expression cannot do: multiply rows, remember earlier ones, or wait.
+
+use std::fmt::Debug;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use scrim_types::{Batch, Result};
+
+/// Adds columns to rows. It never leaves the gateway.
+pub trait Extender: Debug + Send + Sync {
+    /// For plans.
+    fn name(&self) -> &'static str;
+
+    /// Whether each row gives exactly one. If none of its columns is wanted, it then need not run.
+    fn is_one_for_one(&self) -> bool;
+
+    /// Whether a row's result depends on those before it. No filter, sort or limit may then go beneath it.
+    fn reads_earlier_rows(&self) -> bool {
+        false
+    }
+
+    /// Begins one execution, which needs the columns at these positions.
+    fn start(self: Arc<Self>, wanted: Vec<usize>) -> Box<dyn Extension>;
+}
+
+pub trait Extension: Send {
+    /// Takes the arguments of the next rows.
+    fn extend(&mut self, args: Batch) -> Pin<Box<dyn Future<Output = Result<Extended>> + Send + '_>>;
+}
+
+pub struct Extended {
+    /// For each row of the result, the row that it comes from. `None` if they are the same rows.
+    pub origins: Option<Vec<usize>>,
+    pub columns: Vec<ArrayRef>,
+}
