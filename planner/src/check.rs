@@ -20,6 +20,7 @@ pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
                     let fault = Fault::error(error.message.strip_prefix(&place).unwrap_or(&error.message));
                     found.push(card.problem(error.hint.iter().fold(fault, Fault::remedy)));
                 }
+                found.extend(cards.drift(service, model, card).into_iter().map(|fault| card.problem(fault)));
             }
         }
         Ok(found)

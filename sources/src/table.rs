@@ -24,6 +24,7 @@ pub struct SourceColumn {
     pub ty: Type,
     pub typmod: i32,
     pub not_null: bool,
+    pub in_primary_key: bool,
     /// What to write before and after the column's name to read it as `ty`.
     pub(crate) reading: Option<(String, String)>,
     pub(crate) storage: Storage,

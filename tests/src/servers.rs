@@ -1,6 +1,7 @@
 //! Real PostgreSQL and MariaDB servers. Each has the login `scrim`, with the tests' one password.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -56,6 +57,14 @@ impl Postgres {
 
     pub fn connect(&self, database: &str) -> Client {
         Client::connect(self.port, database, LOGIN)
+    }
+
+    /// Writes a file into the data folder, for the server's eyes only.
+    pub fn install(&self, name: &str, content: &[u8]) {
+        let (file, owner) = (self.daemon.home.join("data").join(name), fs::metadata(&self.daemon.home).unwrap().uid());
+        fs::write(&file, content).unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+        chown(&file, Some(owner), None).unwrap();
     }
 
     pub fn log(&self) -> String {

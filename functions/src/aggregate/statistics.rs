@@ -61,11 +61,17 @@ struct Moments {
 impl Moments {
     #[inline]
     fn add(&mut self, value: f64) -> Result<()> {
+        self.add_scaled(value, |square, divisor| square / divisor)
+    }
+
+    /// PostgreSQL divides for one variable and multiplies by the inverse for two, and the last digit shows it.
+    #[inline]
+    fn add_scaled(&mut self, value: f64, scale: impl Fn(f64, f64) -> f64) -> Result<()> {
         let was_finite = self.sum.is_finite();
         self.count += 1.0;
         self.sum += value;
         if self.count > 1.0 {
-            self.squares += self.distance(value) * self.distance(value) / (self.count * (self.count - 1.0));
+            self.squares += scale(self.distance(value) * self.distance(value), self.count * (self.count - 1.0));
         }
         if self.sum.is_infinite() || self.squares.is_infinite() || !value.is_finite() {
             if was_finite && value.is_finite() {
@@ -105,10 +111,11 @@ struct Pairs {
 impl Pairs {
     fn add(&mut self, row: Args) -> Result<()> {
         let (y, x) = row.values[0].as_float().zip(row.values[1].as_float()).ok_or_else(wrong_type)?;
-        self.x.add(x)?;
-        self.y.add(y)?;
+        let scale = |product: f64, divisor: f64| product * (1.0 / divisor);
+        self.x.add_scaled(x, scale)?;
+        self.y.add_scaled(y, scale)?;
         if self.x.count > 1.0 {
-            self.products += self.x.distance(x) * self.y.distance(y) * (1.0 / (self.x.count * (self.x.count - 1.0)));
+            self.products += scale(self.x.distance(x) * self.y.distance(y), self.x.count * (self.x.count - 1.0));
         }
         if !x.is_finite() || !y.is_finite() {
             self.products = f64::NAN;

@@ -1,6 +1,7 @@
 //! Every card is a plan over source tables. Cards are written out with the model's authority, so they reach
 //! hidden ones; a barrier then stands between them and whatever the client wrote.
 
+mod drift;
 mod free_sql;
 mod json;
 mod mapping;

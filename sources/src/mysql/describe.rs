@@ -22,10 +22,10 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
     let tables = format!("SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE {named}");
     let columns = format!(
         "SELECT table_schema, table_name, table_schema = DATABASE(), column_name, data_type, column_type, character_maximum_length, \
-         numeric_precision, numeric_scale, is_nullable, collation_name FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
+         numeric_precision, numeric_scale, is_nullable, collation_name, column_key FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
     );
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
-    for row in texts(&driver, &columns, 11).await? {
+    for row in texts(&driver, &columns, 12).await? {
         let column = Arc::new(column(&row[3..], driver.target.tiny_int1_is_bit));
         for schema in [Some(row[0].clone())].into_iter().chain((row[2] == "1").then_some(None)) {
             let empty = || Layout {
@@ -53,7 +53,7 @@ async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec
     Ok(rows.into_iter().map(|row| row.into_iter().map(text).collect()).collect())
 }
 
-/// `row` has the name, kind, declaration, length, precision, scale, nullability and collation.
+/// `row` has the name, kind, declaration, length, precision, scale, nullability, collation and kind of key.
 fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
     let (declared, number) = (row[2].as_str(), |position: usize| row[position].parse::<i32>().ok());
     let by_sign = |signed, unsigned| if declared.contains("unsigned") { unsigned } else { signed };
@@ -109,6 +109,7 @@ fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
     SourceColumn {
         name: row[0].clone(),
         typmod: if modifiers.is_empty() { -1 } else { ty.typmod(&modifiers).unwrap_or(-1) },
+        in_primary_key: row[8] == "PRI",
         not_null: row[6] == "NO" && !is_date(&ty),
         reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
         storage: Storage::Exact,

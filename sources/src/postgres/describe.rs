@@ -22,7 +22,8 @@ const COLUMNS: &str = "
            a.attnotnull AND c.relkind IN ('r', 'p'), a.attcollation::int8, b.typname::text,
            CASE WHEN b.typtype = 'e' THEN
                ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder)
-           END
+           END,
+           EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY (conkey))
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -42,7 +43,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
     let dialect = Postgres { major_version, is_utf8: flag(server.get(1)), default_collation_is_c: flag(server.get(2)) };
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
-    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of()];
+    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool];
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
     for table in fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types)
         .await?
@@ -85,6 +86,7 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         ty,
         typmod,
         not_null: row[3] == Value::Bool(true),
+        in_primary_key: row[7] == Value::Bool(true),
         reading,
         storage: Storage::Exact,
         collation: None,

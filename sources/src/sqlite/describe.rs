@@ -28,11 +28,12 @@ fn layout(
     let found = tables.query_row((name, schema), |row| <(String, bool, bool, bool)>::try_from(row)).optional()?;
     let Some((schema, is_table, is_strict, without_rowid)) = found else { return Ok(None) };
     let mut declared = connection.prepare_cached(
-        "SELECT name, upper(type), \"notnull\", pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk') \
+        "SELECT name, upper(type), \"notnull\", pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk'), pk > 0 \
          FROM pragma_table_xinfo(?1, ?2)",
     )?;
     let columns = declared.query_map((name, &schema), |row| {
-        let (name, declared, not_null, is_rowid): (String, String, bool, bool) = row.try_into()?;
+        let (name, declared, not_null, is_rowid, in_primary_key): (String, String, bool, bool, bool) =
+            row.try_into()?;
         let (ty, typmod) = nearest_type(&declared);
         let is_stored_as_declared =
             matches!(ty, Type::Int8 | Type::Text | Type::Varchar) && has_affinity(&declared, &ty);
@@ -43,7 +44,16 @@ fn layout(
         };
         // Blank text reads as null whatever the table declares.
         let not_null = storage == Storage::Exact && (not_null || is_rowid);
-        Ok(Arc::new(SourceColumn { name, ty, typmod, not_null, reading: None, storage, collation: None }))
+        Ok(Arc::new(SourceColumn {
+            name,
+            ty,
+            typmod,
+            not_null,
+            in_primary_key,
+            reading: None,
+            storage,
+            collation: None,
+        }))
     })?;
     let from = format!("{}.{}", dialect.quote(&schema), dialect.quote(name));
     let highest = || {

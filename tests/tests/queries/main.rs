@@ -2,12 +2,16 @@
 
 mod cards;
 mod compare;
+mod connections;
 mod files;
 mod functions;
 mod generated;
 mod generator;
 mod hidden;
+mod json_cards;
 mod masks;
 mod pushdown;
+mod reload;
 mod sizes;
 mod sources;
+mod stored_masks;
