@@ -13,6 +13,7 @@ mod aggregate;
 mod array;
 mod call;
 mod cast;
+mod catalog;
 mod comparison;
 mod datetime;
 mod formatting;
@@ -28,6 +29,7 @@ mod table;
 pub use aggregate::{Accumulator, Aggregate};
 pub use call::{Call, Rows};
 pub use cast::{Cast, Coercion, can_cast, common_type};
+pub use catalog::CATALOG_CATEGORY;
 pub use comparison::{Comparison, compare};
 pub use kernel::{Scalar, Set};
 pub use resolve::{Argument, Resolution, function, operator, resolve};
@@ -48,4 +50,6 @@ fn declare(table: &mut table::Table) {
     table.section("Aggregates", aggregate::declare);
     table.section("Window functions", aggregate::declare_windows);
     table.section("Session and miscellaneous", system::declare);
+    table.section(CATALOG_CATEGORY, catalog::declare);
+    table.section("Server information", catalog::declare_server);
 }

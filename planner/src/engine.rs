@@ -8,8 +8,8 @@ use opentelemetry::metrics::Counter;
 use scrim_catalog::{Problem, Project};
 use scrim_sources::{Format, RowChunks};
 use scrim_sql::ast::SelectStmt;
-use scrim_sql::{Flavor, NodeEnum, Options};
-use scrim_types::{Result, Type, Value, bail};
+use scrim_sql::{Bound, Flavor, NodeEnum, Options};
+use scrim_types::{Context, Result, Value, bail};
 
 use crate::exec::{Execution, Runtime};
 use crate::explain::{self, Explanation};
@@ -20,7 +20,9 @@ use crate::resolver::Resolver;
 use crate::scope::{Rights, Scope};
 use crate::shape::Shape;
 use crate::snapshot::Snapshot;
-use crate::{check, system, writes};
+use crate::system::{CatalogSession, Listing, needs_listing};
+use crate::temporary::{Change, Changed, plan_change};
+use crate::{check, writes};
 
 /// The cache is bounded by this many bytes of statement text, with a share for each plan.
 const CACHE_CAPACITY: u64 = 8 << 20;
@@ -106,8 +108,8 @@ impl Engine {
         shape.plan(lookup(&shape.text, &shape.types)?, scope)
     }
 
-    /// Plans a query or an `EXPLAIN`, and refuses any other statement as its target deserves. `node` was parsed
-    /// from `text`; if it is `all_of_text`, the plan is cached.
+    /// Plans a query, an `EXPLAIN` or a change to a temporary table, and refuses any other statement as its target
+    /// deserves. `node` was parsed from `text`; if it is `all_of_text`, the plan is cached.
     pub async fn plan(
         &self,
         scope: &Scope,
@@ -164,6 +166,23 @@ impl Engine {
         Ok(compiled)
     }
 
+    /// For reading the plan's parameters and writing its results, which may name objects.
+    pub fn context(&self, plan: &Plan, scope: &Scope) -> Context {
+        CatalogSession::new(self.snapshot(), scope, plan.compiled.listing.clone()).context(scope)
+    }
+
+    fn execution(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>) -> Execution {
+        let (context, parameters) = (Arc::new(self.context(plan, scope)), plan.literals.clone().unwrap_or(arguments));
+        Execution::new(self.runtime.clone(), context, parameters, scope.temporary.clone())
+    }
+
+    /// Runs a plan that has a [`Plan::change`], on a copy of the scope's temporary tables.
+    pub async fn change(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>) -> Result<Changed> {
+        let Some(change) = plan.change() else { bail!(INTERNAL_ERROR, "a query was taken for a change") };
+        let rows = || self.execution(plan, scope, arguments).run(plan.compiled.placed.clone(), Ok);
+        change.apply(scope.temporary.clone(), rows).await
+    }
+
     /// `formats` has one entry for each column. Nothing runs before the first poll, and dropping the stream stops
     /// the work, here and at the sources.
     pub fn execute(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, formats: &[Format]) -> Result<RowChunks> {
@@ -171,9 +190,8 @@ impl Engine {
         if arguments.len() != plan.parameters().len() || formats.len() != compiled.columns.len() {
             bail!(PROTOCOL_VIOLATION, "wrong number of parameters or result formats for the statement");
         }
-        let context = Arc::new(system::with_session(self.snapshot(), scope));
-        let execution =
-            Execution::new(self.runtime.clone(), context.clone(), plan.literals.clone().unwrap_or(arguments));
+        let execution = self.execution(plan, scope, arguments);
+        let context = execution.context.clone();
         let encoder = || Encoder::new(&compiled.columns, formats, context.clone());
         if let Some(explanation) = compiled.explanation.clone() {
             let (placed, encoder) = (compiled.placed.clone(), encoder());
@@ -196,13 +214,28 @@ impl Engine {
 }
 
 fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, declared: &[u32]) -> Result<Compiled> {
-    let (select, explain) = query_of(node, resolver)?;
-    let declared = declared.iter().map(|&oid| resolver.parameter_type(oid)).collect::<Result<Vec<Option<Type>>>>()?;
-    let context = system::with_session(resolver.snapshot.clone(), scope);
-    let bound = scrim_sql::bind(
-        select,
-        Options { text, catalog: resolver, context: &context, flavor: Flavor::Postgres, parameters: Some(&declared) },
-    )?;
+    let declared: Vec<_> = declared.iter().map(|&oid| resolver.parameter_type(oid)).collect();
+    // A literal such as `'t'::regclass` shows only while it is bound that the listing is needed.
+    let mut listing = None;
+    let (context, outcome) = loop {
+        let session = CatalogSession::new(resolver.snapshot.clone(), scope, listing.clone());
+        let context = session.context(scope);
+        let options = Options {
+            text,
+            catalog: resolver,
+            context: &context,
+            flavor: Flavor::Postgres,
+            parameters: Some(&declared),
+        };
+        let outcome = bind_statement(node, resolver, options);
+        if !session.missed_listing() {
+            break (context, outcome);
+        }
+        listing = Some(Listing::of(resolver));
+    };
+    let (bound, purpose) = outcome?;
+    let listing = needs_listing(&bound).then(|| Listing::of(resolver));
+    let Purpose { explain, change, has_limit } = purpose;
     let names = explain.is_some().then(|| explain::column_names(&bound.query.plan, scope.settings.rights.admin));
     let placed = place(bound.query.plan, bound.parameters.len(), &context, scope.settings.pushdown)?;
     let explanation = explain.zip(names).map(|(options, names)| {
@@ -213,12 +246,30 @@ fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, decl
         parameters: bound.parameters,
         placed: Arc::new(placed),
         explanation,
-        limits: RowLimits { stated: select.limit_count.is_some(), ..resolver.limits() },
+        change,
+        listing,
+        limits: RowLimits { stated: has_limit, ..resolver.limits() },
         descriptions: resolver.cards.descriptions(),
         snapshot: resolver.snapshot.version,
         fingerprint: scope.fingerprint,
         reusable: bound.reusable,
     })
+}
+
+/// What a statement does with the rows of its query.
+#[derive(Default)]
+struct Purpose {
+    explain: Option<explain::Options>,
+    change: Option<Change>,
+    has_limit: bool,
+}
+
+fn bind_statement(node: &NodeEnum, resolver: &Resolver, options: Options) -> Result<(Bound, Purpose)> {
+    if let Some((change, bound)) = plan_change(node, resolver, options)? {
+        return Ok((bound, Purpose { change: Some(change), ..Purpose::default() }));
+    }
+    let (select, explain) = query_of(node, resolver)?;
+    Ok((scrim_sql::bind(select, options)?, Purpose { explain, change: None, has_limit: select.limit_count.is_some() }))
 }
 
 fn query_of<'a>(node: &'a NodeEnum, resolver: &Resolver) -> Result<(&'a SelectStmt, Option<explain::Options>)> {

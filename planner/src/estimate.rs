@@ -7,6 +7,7 @@ use scrim_functions::Comparison;
 use scrim_sources::SourceTable;
 use scrim_sql::plan::{Expr, Op, Rel};
 
+use crate::exec::KeyedTable;
 use crate::place::Fragment;
 
 const UNKNOWN_ROWS: f64 = 1000.0;
@@ -17,7 +18,8 @@ pub fn estimate_rows(plan: &Rel) -> f64 {
     match plan {
         Rel::Scan { table, .. } => {
             let of_source = table.downcast::<SourceTable>().and_then(|table| table.rows);
-            Fragment::of(plan).map(|fragment| fragment.rows).or(of_source).unwrap_or(UNKNOWN_ROWS)
+            let held = KeyedTable::of(plan).map(|table| table.rows() as f64);
+            Fragment::of(plan).map(|fragment| fragment.rows).or(of_source).or(held).unwrap_or(UNKNOWN_ROWS)
         }
         Rel::Values { rows, .. } => rows.len() as f64,
         Rel::Filter { predicates, .. } => largest() * predicates.iter().map(selectivity).product::<f64>(),

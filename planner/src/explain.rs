@@ -15,8 +15,9 @@ use scrim_sql::{NodeEnum, OutputColumn, quote_name};
 use scrim_types::{Batch, Context, Error, Result, Type, Value, bail};
 use serde_json::json;
 
-use crate::exec::{Execution, LocalTable};
+use crate::exec::{Execution, KeyedTable};
 use crate::place::{Fragment, Placed};
+use crate::temporary::Layout;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -170,10 +171,11 @@ impl Describer<'_> {
                 return Step { kind: "Card".into(), detail: card.name.clone(), inputs: Vec::new() };
             }
             Rel::Barrier { card, .. } => ("Card".into(), card.name.clone()),
-            Rel::Scan { table, .. } => match (Fragment::of(plan), table.downcast::<LocalTable>()) {
-                (Some(fragment), _) => self.fragment(fragment),
-                (_, Some(local)) => ("Scan".into(), local.name.clone()),
-                _ => ("Rows From Above".into(), String::new()),
+            Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => self.fragment(fragment),
+            Rel::Scan { .. } if let Some(catalog) = KeyedTable::of(plan) => ("Scan".into(), catalog.name.clone()),
+            Rel::Scan { table, .. } => match table.downcast::<Layout>() {
+                Some(temporary) => ("Scan".into(), format!("pg_temp.{}", scrim_sql::quote_name(&temporary.name))),
+                None => ("Rows From Above".into(), String::new()),
             },
             Rel::Values { rows, .. } => {
                 ("Values".into(), format!("{} row{}", rows.len(), if rows.len() == 1 { "" } else { "s" }))

@@ -24,10 +24,12 @@ mod scope;
 mod shape;
 mod snapshot;
 mod system;
+mod temporary;
 mod watch;
 mod writes;
 
 pub use engine::{Engine, EngineOptions};
 pub use plan::Plan;
-pub use scope::{Rights, Scope, Settings};
+pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{Format, RowChunk, RowChunks, read_vault_secret};
+pub use temporary::{Change, Changed, Loading, TemporaryTables};

@@ -57,23 +57,28 @@ pub fn can_relay(columns: &[OutputColumn], formats: &[Format], context: &Context
             .all(|(column, format)| *format == Format::Binary || context.formats_as_default(&column.ty))
 }
 
-/// A result is never cut short: the row past the limit is an error.
+/// A result is never cut short: the row past the limit is an error, which a client that stops sooner never meets.
 pub fn limited(chunks: RowChunks, allowed: Option<u64>, max: Option<u64>) -> RowChunks {
     let Some(allowed) = allowed else { return chunks };
-    let mut sent = 0;
+    let mut room = usize::try_from(allowed).unwrap_or(usize::MAX);
     let check = move |chunk: Result<RowChunk>| {
-        sent += chunk.as_ref().map_or(0, |chunk| chunk.rows as u64);
-        if sent <= allowed {
-            return chunk;
-        }
-        let hint = match max {
-            Some(max) if max == allowed => {
-                "Narrow the query, or ask for the service's maxRowLimit to be raised.".to_owned()
-            }
-            Some(max) => format!("Add a LIMIT, or SET scrim.row_limit to at most {max}."),
-            None => "Add a LIMIT, or SET scrim.row_limit to a higher number, or to 0 for no limit.".to_owned(),
+        let (within, past) = match chunk {
+            Ok(mut chunk) if chunk.rows > room => (Ok(chunk.split_to(room)), Some(Err(past_limit(allowed, max)))),
+            chunk => (chunk, None),
         };
-        Err(error!(PROGRAM_LIMIT_EXCEEDED, "the result has more than {allowed} rows").with_hint(hint))
+        room -= within.as_ref().map_or(0, |chunk| chunk.rows);
+        futures::stream::iter(std::iter::once(within).chain(past))
     };
-    chunks.map(check).boxed()
+    chunks.flat_map(check).boxed()
+}
+
+fn past_limit(allowed: u64, max: Option<u64>) -> scrim_types::Error {
+    let hint = match max {
+        Some(max) if max == allowed => {
+            "Narrow the query, or ask for the service's maxRowLimit to be raised.".to_owned()
+        }
+        Some(max) => format!("Add a LIMIT, or SET scrim.row_limit to at most {max}."),
+        None => "Add a LIMIT, or SET scrim.row_limit to a higher number, or to 0 for no limit.".to_owned(),
+    };
+    error!(PROGRAM_LIMIT_EXCEEDED, "the result has more than {allowed} rows").with_hint(hint)
 }

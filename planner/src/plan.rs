@@ -10,6 +10,8 @@ use scrim_types::{Type, Value};
 use crate::explain::Explanation;
 use crate::place::Placed;
 use crate::scope::Scope;
+use crate::system::Listing;
+use crate::temporary::Change;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -23,6 +25,10 @@ pub(crate) struct Compiled {
     pub parameters: Vec<Type>,
     pub placed: Arc<Placed>,
     pub explanation: Option<Explanation>,
+    /// What the rows are for, if they are not for the client.
+    pub change: Option<Change>,
+    /// For the catalog functions, if the statement may call one.
+    pub listing: Option<Arc<Listing>>,
     pub limits: RowLimits,
     /// What it was made from, and under.
     pub descriptions: Vec<Arc<Description>>,
@@ -39,6 +45,11 @@ impl Plan {
     /// The types of the values that the client must give.
     pub fn parameters(&self) -> &[Type] {
         if self.literals.is_some() { &[] } else { &self.compiled.parameters }
+    }
+
+    /// What it does to the temporary tables, if it is not a query.
+    pub fn change(&self) -> Option<&Change> {
+        self.compiled.change.as_ref()
     }
 
     pub fn is_explain(&self) -> bool {

@@ -1,75 +1,49 @@
-//! The names that a client may use: the visible cards of its granted services, and the system catalogs.
+//! The names that a client may use: its temporary tables, the system catalogs, and the visible cards of its services.
 //!
 //! Hidden cards and other services are never looked at here, so they fail as missing ones do.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
-use scrim_catalog::{Card, Names, Service};
+use scrim_catalog::{Card, Names, Problem, Service};
 use scrim_sql::{Catalog, Relation, RelationName};
-use scrim_types::{Error, Result, Type, error};
+use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
 use crate::cards::{Cards, qualified_name, unservable};
 use crate::plan::RowLimits;
-use crate::scope::Scope;
+use crate::scope::{Scope, Settings};
 use crate::snapshot::Snapshot;
-use crate::system;
+use crate::system::{self, Listing};
 
 pub struct Resolver<'a> {
     pub snapshot: &'a Arc<Snapshot>,
     pub cards: &'a Cards<'a>,
     pub scope: &'a Scope,
+    pub listing: OnceCell<Arc<Listing>>,
     limits: Cell<RowLimits>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(snapshot: &'a Arc<Snapshot>, cards: &'a Cards<'a>, scope: &'a Scope) -> Self {
-        Self { snapshot, cards, scope, limits: Cell::default() }
+        Self { snapshot, cards, scope, listing: OnceCell::new(), limits: Cell::default() }
     }
 
     pub fn limits(&self) -> RowLimits {
         self.limits.get()
     }
 
-    /// `None` is for the statement to infer.
-    pub fn parameter_type(&self, oid: u32) -> Result<Option<Type>> {
+    /// `None` is for the statement to infer. So is a type that Scrim lacks, since a column of it is served as text.
+    pub fn parameter_type(&self, oid: u32) -> Option<Type> {
         match Type::from_oid(oid) {
-            _ if oid == 0 => Ok(None),
-            Some(Type::Unknown) => Ok(None),
-            Some(ty) if !matches!(ty, Type::Pseudo(_)) => Ok(Some(ty)),
-            _ => {
-                match system::enum_types(self).into_iter().flat_map(|ty| [ty.array_of(), ty]).find(|ty| ty.oid() == oid)
-                {
-                    Some(ty) => Ok(Some(ty)),
-                    None => Err(Error::unsupported(format!("a parameter of the type with OID {oid}"))),
-                }
-            }
+            Some(Type::Unknown | Type::Pseudo(_)) => None,
+            None if oid >= FIRST_USER_OID => system::user_type(self, |ty| ty.oid() == oid),
+            built_in => built_in,
         }
     }
 
-    /// An exact name anywhere on the search path comes before one that differs in case.
     pub fn find_card(&self, name: &RelationName) -> Result<Option<(&'a Service, &'a Card)>> {
-        let settings = &self.scope.settings;
-        let services: Vec<_> = match name.schema {
-            Some(schema) => self.snapshot.service(&settings.rights, schema, name.schema_any_case).into_iter().collect(),
-            None => settings
-                .search_path
-                .iter()
-                .filter_map(|schema| self.snapshot.service(&settings.rights, schema, true))
-                .collect(),
-        };
-        for any_case in [false, true].into_iter().take(1 + usize::from(name.any_case)) {
-            for &service in &services {
-                let model = service
-                    .model
-                    .as_ref()
-                    .map_err(|problem| self.withheld(unservable(problem), &format!("service \"{}\"", service.name)))?;
-                if let Some(card) = lookup(model.client_names(), name.name, any_case) {
-                    return Ok(Some((service, card)));
-                }
-            }
-        }
-        Ok(None)
+        find_card(self.snapshot, &self.scope.settings, name)
+            .map_err(|(service, problem)| self.withheld(unservable(problem), &format!("service \"{}\"", service.name)))
     }
 
     /// Why something cannot be served may name files and hidden cards, which is for an admin to read.
@@ -84,6 +58,29 @@ impl<'a> Resolver<'a> {
     }
 }
 
+/// An exact name anywhere on the search path comes before one that differs in case. It fails on a broken service.
+pub fn find_card<'a>(
+    snapshot: &'a Snapshot,
+    settings: &Settings,
+    name: &RelationName,
+) -> Result<Option<(&'a Service, &'a Card)>, (&'a Service, &'a Problem)> {
+    let services: Vec<_> = match name.schema {
+        Some(schema) => snapshot.service(&settings.rights, schema, name.schema_any_case).into_iter().collect(),
+        None => {
+            settings.search_path.iter().filter_map(|schema| snapshot.service(&settings.rights, schema, true)).collect()
+        }
+    };
+    for any_case in [false, true].into_iter().take(1 + usize::from(name.any_case)) {
+        for &service in &services {
+            let model = service.model.as_ref().map_err(|problem| (service, problem))?;
+            if let Some(card) = lookup(model.client_names(), name.name, any_case) {
+                return Ok(Some((service, card)));
+            }
+        }
+    }
+    Ok(None)
+}
+
 pub fn lookup<'m>(names: Names<'m>, name: &str, any_case: bool) -> Option<&'m Card> {
     if any_case { names.in_any_case(name) } else { names.exact(name) }
 }
@@ -94,6 +91,9 @@ impl Catalog for Resolver<'_> {
     }
 
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
+        if let Some(table) = self.scope.temporary.find(name) {
+            return Ok(Some(table.relation()));
+        }
         if let Some(relation) = system::relation(self, name)? {
             return Ok(Some(relation));
         }
@@ -101,11 +101,18 @@ impl Catalog for Resolver<'_> {
         let mut limits = self.limits.get();
         limits.include(service);
         self.limits.set(limits);
-        let relation = self.cards.relation(service, card);
-        relation.map(Some).map_err(|error| self.withheld(error, &format!("card {}", qualified_name(service, card))))
+        let withheld = |error| self.withheld(error, &format!("card {}", qualified_name(service, card)));
+        let mut relation = self.cards.relation(service, card).map_err(withheld)?;
+        let oid = self.snapshot.card_oid(&self.scope.settings.rights, service, card);
+        relation.query.columns.iter_mut().flat_map(|column| &mut column.origin).for_each(|origin| origin.0 = oid);
+        Ok(Some(relation))
     }
 
     fn user_type(&self, schema: Option<&str>, name: &str) -> Option<Type> {
-        system::user_type(self, schema, name)
+        // An enum is listed in one schema, but its columns may be in several.
+        let is_in_reach = |schema: &str| {
+            schema.is_empty() || self.snapshot.service(&self.scope.settings.rights, schema, false).is_some()
+        };
+        schema.is_none_or(is_in_reach).then(|| system::user_type(self, |ty| ty.typname() == name))?
     }
 }

@@ -5,6 +5,11 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use scrim_types::Context;
 
+use crate::temporary::TemporaryTables;
+
+/// The database that has no default service.
+pub const NEUTRAL_DATABASE: &str = "scrim";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rights {
     pub user: String,
@@ -33,6 +38,7 @@ pub struct Scope {
     pub(crate) settings: Arc<Settings>,
     /// Of all that shapes a plan.
     pub(crate) fingerprint: [u8; 32],
+    pub(crate) temporary: TemporaryTables,
     times: (i64, i64),
 }
 
@@ -49,11 +55,27 @@ impl Scope {
         let digested = digest(&SHA256, format!("{:?}", (rights, database, search_path, pushdown, styles)).as_bytes());
         let mut fingerprint = [0; 32];
         fingerprint.copy_from_slice(digested.as_ref());
-        Self { fingerprint, times: (context.transaction_start, context.statement_start), settings: Arc::new(settings) }
+        Self {
+            fingerprint,
+            temporary: TemporaryTables::default(),
+            times: (context.transaction_start, context.statement_start),
+            settings: Arc::new(settings),
+        }
     }
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn temporary_tables(&self) -> &TemporaryTables {
+        &self.temporary
+    }
+
+    /// Their version becomes part of the fingerprint, so no other connection finds a plan that was made with them.
+    pub fn set_temporary_tables(&mut self, tables: TemporaryTables) {
+        let difference = (self.temporary.version ^ tables.version).to_le_bytes();
+        self.fingerprint.iter_mut().zip(difference).for_each(|(byte, change)| *byte ^= change);
+        self.temporary = tables;
     }
 
     /// In microseconds from 2000-01-01 UTC.

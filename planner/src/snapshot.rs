@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
-use moka::sync::Cache;
 use scrim_catalog::{Connection, Definition, Project, Service, Table};
 use scrim_sources::{Source, TableName};
 use scrim_types::{Error, Result};
@@ -13,9 +12,7 @@ use scrim_types::{Error, Result};
 use crate::cards::{Cards, Known};
 use crate::masks::Masks;
 use crate::scope::Rights;
-use crate::system::Listing;
-
-const CACHED_LISTINGS: u64 = 64;
+use crate::system::Listings;
 
 pub struct Snapshot {
     pub version: u64,
@@ -23,8 +20,7 @@ pub struct Snapshot {
     pub masks: Masks,
     /// Two may have one name, where a service keeps its model from an earlier reading of the project.
     sources: Vec<(Arc<Connection>, Arc<Source>)>,
-    /// By the services that are listed.
-    pub listings: Cache<Vec<String>, Arc<Listing>>,
+    pub listings: Listings,
 }
 
 impl Snapshot {
@@ -49,7 +45,7 @@ impl Snapshot {
             project,
             masks: Masks::new(masking_key),
             sources,
-            listings: Cache::new(CACHED_LISTINGS),
+            listings: Listings::default(),
         }
     }
 

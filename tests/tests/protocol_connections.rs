@@ -232,10 +232,16 @@ fn what_would_have_no_effect_is_refused() {
 }
 
 #[test]
-fn a_snapshot_that_cannot_be_given_draws_a_warning() {
+fn a_snapshot_that_cannot_be_given_is_refused() {
     let mut client = gateway().connect("shop");
-    start_query(&mut client, "BEGIN ISOLATION LEVEL REPEATABLE READ");
-    assert_eq!(client.until_ready().unwrap().iter().map(|(kind, _)| *kind).collect::<Vec<_>>(), b"NCZ");
+    for sql in [
+        "BEGIN ISOLATION LEVEL REPEATABLE READ",
+        "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL SERIALIZABLE",
+        "SELECT set_config('default_transaction_isolation', 'serializable', false)",
+    ] {
+        assert_eq!(client.failure(sql).code, "0A000", "{sql}");
+    }
+    assert_eq!(client.lines("SHOW transaction_isolation"), ["read committed"]);
 }
 
 #[test]

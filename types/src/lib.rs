@@ -34,7 +34,7 @@ pub use datetime::{Interval, TimeTz, TimeZone};
 pub use error::{Error, ErrorFields, Result};
 pub use json::Jsonb;
 pub use numeric::{Numeric, Rounding};
-pub use oid::stable_oid;
+pub use oid::{FIRST_USER_OID, stable_oid};
 pub use sqlstate::SqlState;
 pub use ty::{Category, EnumType, Field, Pseudo, RegKind, Type, character_length, numeric_precision_scale};
 pub use value::{MAX_VALUE_BYTES, Value, check_size};

@@ -1,7 +1,7 @@
 //! OIDs for the objects that a project defines.
 
 /// PostgreSQL numbers its users' objects from here, and clients rely on it.
-const FIRST_USER_OID: u32 = 16_384;
+pub const FIRST_USER_OID: u32 = 16_384;
 
 /// Depends only on the kind and name, so it is the same after a restart and on every replica, and says nothing of
 /// other objects. It fits the signed integer in which some drivers hold it.

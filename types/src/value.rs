@@ -156,6 +156,7 @@ conversions! {
     f64 => Float,
     Numeric => Numeric,
     &str => Text,
+    &String => Text,
     String => Text,
     Vec<u8> => Bytes,
     TimeTz => TimeTz,

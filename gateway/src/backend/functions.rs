@@ -18,6 +18,8 @@ impl Session for Backend {
                     .into()
             }
             ("pg_backend_pid", _) => self.pid.into(),
+            ("pg_client_encoding", _) => self.settings().get("client_encoding").into(),
+            ("pg_postmaster_start_time", _) => Value::Timestamp(self.registry.started),
             ("current_setting", [Value::Text(name), ..]) => match self.settings().show(name) {
                 Err(_) if is_true(1) => Value::Null,
                 shown => shown?.into(),
@@ -63,7 +65,7 @@ impl Backend {
         found.filter(|other| self.may_see(other)).inspect(|other| signal(other)).is_some()
     }
 
-    /// Name, setting, unit, category, description, context, type, boot value and reset value.
+    /// Name, setting, unit, category, description, context, type, source, choices, boot value and reset value.
     fn setting_record(&self, definition: &'static Definition) -> Value {
         let (category, context) = match definition.access {
             Access::ReadOnly => ("Preset Options", "internal"),
@@ -79,25 +81,35 @@ impl Backend {
             definition.description.into(),
             context.into(),
             definition.kind.type_name().into(),
+            if settings.get(definition.name) == definition.default { "default" } else { "session" }.into(),
+            if let Kind::Word(words) = definition.kind {
+                Value::Array(words.iter().copied().collect())
+            } else {
+                Value::Null
+            },
             definition.default.into(),
             settings.reset_value(definition).into(),
         ])
     }
 
-    /// Pid, user, database, application, address, start, the last statement's start, state and that statement.
+    /// The columns of `pg_stat_activity` that vary, with names where it has the OIDs of the database and the user.
     fn activity_record(&self) -> Value {
+        let (database, user) = (&self.identity.database, &self.identity.rights.user);
         let Activity { state, query } = self.activity().clone();
         let text = query.as_ref().map_or("", |(text, _)| &text[..text.floor_char_boundary(SHOWN_QUERY_BYTES)]);
         Value::Record(vec![
+            database.into(),
+            database.into(),
             self.pid.into(),
-            self.identity.rights.user.as_str().into(),
-            self.identity.database.as_str().into(),
+            user.into(),
+            user.into(),
             self.settings().get("application_name").into(),
             self.identity.address.map(|address| address.to_string()).into(),
             Value::Timestamp(self.started),
             query.as_ref().map_or(Value::Null, |&(_, start)| Value::Timestamp(start)),
             state.into(),
             text.into(),
+            "client backend".into(),
         ])
     }
 }

@@ -10,13 +10,11 @@ use std::task::{Context as TaskContext, Poll};
 
 use futures::task::AtomicWaker;
 pub use registry::{Registration, Registry};
+pub use scrim_planner::NEUTRAL_DATABASE;
 use scrim_planner::{Rights, Scope};
 use scrim_types::{Context, Result, TimeZone};
 
 use crate::settings::{self, Settings};
-
-/// The database that has no default service.
-pub const NEUTRAL_DATABASE: &str = "scrim";
 
 pub struct Identity {
     pub rights: Arc<Rights>,

@@ -11,6 +11,7 @@ use crate::settings::Settings;
 
 pub struct Registry {
     capacity: usize,
+    pub started: i64,
     backends: Mutex<BTreeMap<i32, Arc<Backend>>>,
 }
 
@@ -25,7 +26,7 @@ impl Drop for Registration {
 
 impl Registry {
     pub fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self { capacity, backends: Mutex::default() })
+        Arc::new(Self { capacity, started: datetime::now(), backends: Mutex::default() })
     }
 
     /// `parameters` are those of the client's startup message.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use scrim_sql::ast::{DefElem, Node};
+use scrim_sql::ast::{CopyStmt, DefElem, Node};
 use scrim_sql::{NodeEnum, OutputColumn};
 use scrim_types::{Result, bail, error};
 
@@ -52,15 +52,15 @@ impl CopyOptions {
         Self { format, header: false, encoding: None, delimiter, null, quote: b'"', escape: b'"', force_quote }
     }
 
-    pub fn read(list: &[Node], columns: &[OutputColumn]) -> Result<Self> {
-        let given = Given::new(list)?;
+    pub fn read(statement: &CopyStmt, columns: &[OutputColumn]) -> Result<Self> {
+        let given = Given::new(&statement.options)?;
         let format = match given.text("format")?.as_deref() {
             None | Some("text") => CopyFormat::Text,
             Some("csv") => CopyFormat::Csv,
             Some("binary") => CopyFormat::Binary,
             Some(other) => bail!(INVALID_PARAMETER_VALUE, "COPY format \"{other}\" not recognized"),
         };
-        given.check_fit(format)?;
+        given.check_fit(format, statement.is_from)?;
         let mut options = Self::new(format, columns.len());
         options.header = given.header()?;
         options.delimiter = given.byte("delimiter")?.unwrap_or(options.delimiter);
@@ -129,14 +129,16 @@ impl<'a> Given<'a> {
         Ok(Self(given))
     }
 
-    fn check_fit(&self, format: CopyFormat) -> Result<()> {
+    fn check_fit(&self, format: CopyFormat, is_from: bool) -> Result<()> {
         let any = |names: &[&'static str]| names.iter().copied().find(|name| self.0.contains_key(name));
         if let Some(name) = any(&["delimiter", "null"]).filter(|_| format == CopyFormat::Binary) {
             bail!(SYNTAX_ERROR, "cannot specify {} in BINARY mode", name.to_uppercase());
         } else if let Some(name) = any(&["quote", "escape", "force_quote"]).filter(|_| format != CopyFormat::Csv) {
             bail!(FEATURE_NOT_SUPPORTED, "COPY {} available only in CSV mode", name.replace('_', " "));
         } else if let Some(name) = any(&["force_not_null", "force_null"]) {
-            bail!(FEATURE_NOT_SUPPORTED, "COPY {} only available using COPY FROM", name.replace('_', " "));
+            bail!(FEATURE_NOT_SUPPORTED, "COPY {} is not supported", name.replace('_', " "));
+        } else if is_from && self.0.contains_key("force_quote") {
+            bail!(FEATURE_NOT_SUPPORTED, "COPY force quote only available using COPY TO");
         }
         Ok(())
     }
@@ -162,7 +164,7 @@ impl<'a> Given<'a> {
         match self.text("header")? {
             None => Ok(false),
             Some(word) if word.eq_ignore_ascii_case("match") => {
-                bail!(FEATURE_NOT_SUPPORTED, "cannot use \"match\" with HEADER in COPY TO")
+                bail!(FEATURE_NOT_SUPPORTED, "HEADER MATCH is not supported")
             }
             Some(word) => {
                 boolean(&word).ok_or_else(|| error!(SYNTAX_ERROR, "header requires a Boolean value or \"match\""))

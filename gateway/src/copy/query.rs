@@ -6,12 +6,16 @@ use scrim_types::{Result, bail, error};
 
 use crate::syntax::{child, node, select, strings};
 
+pub fn require_client(statement: &CopyStmt) -> Result<()> {
+    if statement.is_program || !statement.filename.is_empty() {
+        let refusal = error!(INSUFFICIENT_PRIVILEGE, "permission denied to COPY to or from a file or a program");
+        return Err(refusal.with_hint("Use STDOUT or STDIN, or psql's \\copy."));
+    }
+    Ok(())
+}
+
 /// `text` is what the statement was parsed from.
 pub fn query_of(statement: &CopyStmt, text: &str) -> Result<NodeEnum> {
-    if statement.is_program || !statement.filename.is_empty() {
-        let refusal = error!(INSUFFICIENT_PRIVILEGE, "permission denied to COPY to a file or a program");
-        return Err(refusal.with_hint("Use COPY ... TO STDOUT, or psql's \\copy."));
-    }
     let Some(table) = &statement.relation else { return child(&statement.query).cloned() };
     let names = strings(&statement.attlist);
     let mut seen = std::collections::HashSet::new();

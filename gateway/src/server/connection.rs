@@ -121,11 +121,15 @@ impl Connection<'_> {
             Request::Parse { name, text, types } => watch.over(limit, session.parse(name, text, types)).await?,
             Request::Bind(bind) => watch.over(limit, session.bind(bind)).await?,
             Request::Describe(target) => watch.over(limit, session.describe(target)).await?,
-            Request::Execute { portal, max_rows } => watch.over(limit, session.execute(portal, max_rows)).await?,
+            Request::Execute { portal, max_rows } => {
+                let outcome = watch.over(limit, session.execute(portal, max_rows)).await?;
+                copy_in(session, watch, outcome).await?
+            }
             Request::Close(target) => session.close(target),
             Request::Flush => Ok(session.output.flush().await?),
             Request::FunctionCall => Err(Error::unsupported("the function call message")),
-            Request::CopyInput => Ok(()),
+            // The rest of a `COPY FROM` that has failed.
+            Request::CopyData(_) | Request::CopyDone | Request::CopyFail => Ok(()),
         };
         if let Err(error) = outcome {
             session.fail(&error)?;
@@ -146,12 +150,45 @@ async fn simple_query(session: &mut Session, watch: &mut Watch<'_>, text: &[u8])
         Err(error) => return Ok(Err(error)),
     };
     for statement in statements {
-        if let failed @ Err(_) = watch.over(session.statement_timeout(), session.run_simple(statement)).await? {
+        let outcome = watch.over(session.statement_timeout(), session.run_simple(statement)).await?;
+        if let failed @ Err(_) = copy_in(session, watch, outcome).await? {
             return Ok(failed);
         }
         session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
     }
     Ok(Ok(()))
+}
+
+/// Completes a statement with this outcome so far. If it was a `COPY FROM`, its data comes next.
+async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, outcome: Result<()>) -> Result<Result<()>, Ending> {
+    let Some(mut copy) = session.take_copy_in().filter(|_| outcome.is_ok()) else { return Ok(outcome) };
+    session.output.flush().await?;
+    let deadline = session.statement_timeout().map(|limit| Instant::now() + limit);
+    loop {
+        let (kind, body) = match deadline {
+            Some(deadline) => match timeout_at(deadline, watch.input.message()).await {
+                Ok(message) => message?,
+                Err(_) => return Ok(Err(cancellation("statement timeout"))),
+            },
+            None => watch.input.message().await?,
+        };
+        let taken = match Request::decode(kind, &body)? {
+            _ if watch.backend.take_cancel() => Err(cancellation("user request")),
+            Request::CopyData(data) => session.copy_data(&mut copy, Some(data)),
+            Request::CopyDone => return Ok(session.copy_data(&mut copy, None)),
+            Request::CopyFail => Err(error!(QUERY_CANCELED, "COPY from stdin failed")),
+            // A driver may send these before it knows that the statement is a COPY.
+            Request::Flush | Request::Sync => Ok(()),
+            _ => return Err(error!(PROTOCOL_VIOLATION, "unexpected message during COPY from stdin").into()),
+        };
+        if taken.is_err() {
+            return Ok(taken);
+        }
+    }
+}
+
+fn cancellation(cause: &str) -> Error {
+    error!(QUERY_CANCELED, "canceling statement due to {cause}")
 }
 
 /// Looks out for the three reasons to stop a statement: a cancel request, its timeout, and its client's leaving.
@@ -175,7 +212,7 @@ impl Watch<'_> {
             }
         });
         let mut work = pin!(work);
-        let cancelled = |why| Poll::Ready(Ok(Err(error!(QUERY_CANCELED, "canceling statement due to {why}"))));
+        let cancelled = |why| Poll::Ready(Ok(Err(cancellation(why))));
         poll_fn(|context| {
             if self.backend.take_cancel() {
                 cancelled("user request")

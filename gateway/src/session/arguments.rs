@@ -7,6 +7,7 @@ use scrim_sql::{Catalog, Flavor, NodeEnum, Options, Relation, RelationName};
 use scrim_types::{Context, Error, Result, Type, Value, bail, error};
 
 use super::Session;
+use super::statement::{Action, Statement};
 use crate::syntax::{cast, select, type_name};
 use crate::wire::Bind;
 
@@ -26,7 +27,8 @@ pub fn formats(codes: &[u16], count: usize, noun: &str) -> Result<Vec<Format>> {
 }
 
 impl Session {
-    pub(super) fn bound_arguments(&self, bind: &Bind, name: &str, types: &[Type]) -> Result<Vec<Value>> {
+    pub(super) fn bound_arguments(&self, bind: &Bind, name: &str, statement: &Statement) -> Result<Vec<Value>> {
+        let types = statement.parameters();
         let formats = formats(&bind.argument_formats, bind.arguments.len(), "parameters")?;
         if bind.arguments.len() != types.len() {
             let (given, needed) = (bind.arguments.len(), types.len());
@@ -35,16 +37,24 @@ impl Session {
                 "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {needed}"
             );
         }
-        let (encoding, context) = (self.output.encoding, self.context());
-        let read = |((argument, ty), format): ((&Option<&[u8]>, &Type), Format)| match (*argument, format) {
-            (None, _) => Ok(Value::Null),
-            (Some(bytes), Format::Text) => ty.parse(&encoding.decode(bytes)?, -1, &context),
-            (Some(bytes), Format::Binary) if encoding.applies_to(ty, format)? => {
-                ty.decode(encoding.decode(bytes)?.as_bytes())
+        let context = match &statement.action {
+            Action::Query(query) if types.iter().any(|ty| matches!(ty.element_ref().unwrap_or(ty), Type::Reg(_))) => {
+                self.engine.context(&query.plan, &self.applied.scope)
             }
-            (Some(bytes), Format::Binary) => ty.decode(bytes),
+            _ => self.context(),
         };
-        bind.arguments.iter().zip(types).zip(formats).map(read).collect()
+        let read = |(index, ((argument, ty), format)): (usize, ((&Option<&[u8]>, &Type), Format))| {
+            if let Some(&oid) = statement.declared.get(index)
+                && format == Format::Binary
+                && argument.is_some()
+                && ![0, ty.oid()].contains(&oid)
+                && oid != Type::Unknown.oid()
+            {
+                return Err(Error::unsupported(format!("a binary parameter of the type with OID {oid}")));
+            }
+            self.output.encoding.read_value(*argument, ty, format, &context)
+        };
+        bind.arguments.iter().zip(&types).zip(formats).enumerate().map(read).collect()
     }
 
     pub(super) fn context(&self) -> Context {

@@ -6,7 +6,7 @@ use pgwire::messages::data::NoData;
 use pgwire::messages::extendedquery::{BindComplete, CloseComplete, ParseComplete};
 use scrim_planner::Format;
 use scrim_sql::NodeEnum;
-use scrim_types::{Result, Type, bail};
+use scrim_types::{Result, bail};
 
 use super::arguments::formats;
 use super::portal::{Portal, Progress};
@@ -67,7 +67,7 @@ impl Session {
             (self.output.encoding.decode(bind.statement)?, self.output.encoding.decode(bind.portal)?);
         self.start(self.prepared.get(&name)?.text.clone());
         let statement = self.current_statement(&name).await?;
-        let arguments = self.bound_arguments(&bind, &name, &statement.parameters())?;
+        let arguments = self.bound_arguments(&bind, &name, &statement)?;
         let columns = self.columns_of(&statement);
         let formats = match &columns {
             Some(columns) => formats(&bind.result_formats, columns.len(), "columns")?,
@@ -86,7 +86,7 @@ impl Session {
                 self.start(statement.text.clone());
                 let gives_rows = self.columns_of(&statement).is_some();
                 let statement = if gives_rows { self.current_statement(&name).await? } else { statement };
-                self.output.parameter_description(&statement.parameters().iter().map(Type::oid).collect::<Vec<_>>());
+                self.output.parameter_description(&statement.parameter_oids());
                 self.describe_rows(self.columns_of(&statement), &[])
             }
             Target::Portal(name) => {

@@ -5,6 +5,7 @@
 //! whoever abandons one of these futures drops its stream of rows, and that stops the work.
 
 mod arguments;
+mod changes;
 mod copy_out;
 mod cursors;
 mod messages;
@@ -19,11 +20,12 @@ mod transaction;
 use std::sync::Arc;
 use std::time::Duration;
 
+use changes::CopyIn;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use portal::Portals;
 use prepared::Prepared;
-use scrim_planner::{Engine, Scope};
+use scrim_planner::{Engine, Scope, TemporaryTables};
 use scrim_types::{Error, Result, SqlState, datetime};
 use statement::Statement;
 pub use statement::Unplanned;
@@ -41,6 +43,9 @@ pub struct Session {
     /// What the client was last told of each of [`REPORTED`].
     reported: [Option<String>; REPORTED.len()],
     transaction: Transaction,
+    /// Those of the present moment are in the scope.
+    committed_tables: TemporaryTables,
+    copy_in: Option<Box<CopyIn>>,
     prepared: Prepared,
     portals: Portals,
     /// The text that an error's position points into.
@@ -53,6 +58,7 @@ struct Applied {
     scope: Scope,
     encoding: &'static Encoding,
     is_reported: bool,
+    sends_notices: bool,
     sends_warnings: bool,
     statement_timeout: Option<Duration>,
     idle_timeout: Option<Duration>,
@@ -69,6 +75,7 @@ impl Applied {
             scope,
             encoding: Encoding::named(settings.get("client_encoding"))?.unwrap_or_else(Encoding::utf8),
             is_reported: false,
+            sends_notices: !["warning", "error"].contains(&settings.get("client_min_messages")),
             sends_warnings: settings.get("client_min_messages") != "error",
             statement_timeout: timeout("statement_timeout"),
             idle_timeout: timeout("idle_session_timeout"),
@@ -89,6 +96,8 @@ impl Session {
             output,
             engine,
             backend,
+            committed_tables: applied.scope.temporary_tables().clone(),
+            copy_in: None,
             applied,
             reported: Default::default(),
             transaction: Transaction::default(),
@@ -137,7 +146,9 @@ impl Session {
         if self.backend.settings().changes().is_same(&self.applied.snapshot) {
             return Ok(());
         }
+        let tables = self.temporary_tables();
         self.applied = Applied::new(&self.backend)?;
+        self.applied.scope.set_temporary_tables(tables);
         self.output.encoding = self.applied.encoding;
         Ok(())
     }

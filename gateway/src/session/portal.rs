@@ -117,7 +117,9 @@ impl Session {
     /// The columns of the rows that a statement would give now.
     pub(super) fn columns_of(&self, statement: &Statement) -> Option<Columns> {
         match &statement.action {
-            Action::Query(Query { plan, destination: Destination::Client, .. }) => Some(Columns::Of(plan.clone())),
+            Action::Query(Query { plan, destination: Destination::Client, .. }) if plan.change().is_none() => {
+                Some(Columns::Of(plan.clone()))
+            }
             Action::Query(_) | Action::Empty => None,
             Action::Command(command) => match &**command {
                 NodeEnum::VariableShowStmt(show) => Some(set::shown_columns(&show.name)),
@@ -125,7 +127,7 @@ impl Session {
                     self.portals.get(&fetch.portalname).ok().and_then(|cursor| cursor.columns.clone())
                 }
                 NodeEnum::ExecuteStmt(execute) => match self.prepared.get(&execute.name).map(|it| &it.action) {
-                    Ok(Action::Query(query)) => Some(Columns::Of(query.plan.clone())),
+                    Ok(Action::Query(query)) if query.plan.change().is_none() => Some(Columns::Of(query.plan.clone())),
                     _ => None,
                 },
                 _ => None,

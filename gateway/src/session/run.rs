@@ -29,6 +29,9 @@ impl Session {
 
     async fn launch_query(&mut self, query: &Query, arguments: Vec<Value>) -> Result<Progress> {
         self.transaction.has_queried = true;
+        if let Some(change) = query.plan.change() {
+            return Box::pin(self.change_tables(change, query, arguments)).await;
+        }
         let rows = Box::new(Rows::of_plan(query.plan.clone(), self.applied.scope.clone(), arguments));
         match &query.destination {
             Destination::Client if query.plan.is_explain() => Ok(Progress::Reading(rows, Tag::Plain("EXPLAIN"))),
@@ -107,18 +110,22 @@ impl Session {
         self.launch_query(query, arguments).await
     }
 
-    /// There are no sequences or temporary tables to discard, and a plan is never kept once it is stale.
+    /// There are no sequences to discard, and a plan is never kept once it is stale.
     fn discard(&mut self, mode: DiscardMode) -> Result<&'static str> {
         Ok(match mode {
             DiscardMode::DiscardPlans => "DISCARD PLANS",
             DiscardMode::DiscardSequences => "DISCARD SEQUENCES",
-            DiscardMode::DiscardTemp => "DISCARD TEMP",
+            DiscardMode::DiscardTemp => {
+                self.drop_temporary_tables();
+                "DISCARD TEMP"
+            }
             _ if self.transaction.is_block() => {
                 bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block")
             }
             DiscardMode::DiscardAll | DiscardMode::Undefined => {
                 self.portals.close_since(0);
                 self.prepared.remove_named();
+                self.drop_temporary_tables();
                 self.backend.settings().restore(Default::default());
                 self.commit();
                 "DISCARD ALL"

@@ -64,6 +64,12 @@ impl Statement {
         }
     }
 
+    /// A type that the client declared is told back to it, even one that Scrim lacks and reads as another.
+    pub fn parameter_oids(&self) -> Vec<u32> {
+        let declared = |index| self.declared.get(index).copied().filter(|&oid| oid != 0 && oid != Type::Unknown.oid());
+        self.parameters().iter().enumerate().map(|(index, ty)| declared(index).unwrap_or_else(|| ty.oid())).collect()
+    }
+
     /// Whether it may run in a failed transaction.
     pub fn ends_failure(&self) -> bool {
         match &self.action {
@@ -141,10 +147,20 @@ impl Session {
             _ => None,
         };
         let part = inner.or_else(|| (!is_whole).then(|| node.clone()));
+        if let NodeEnum::CopyStmt(copy) = &*node {
+            copy::require_client(copy)?;
+        }
         let plan = self.plan(&self.text.clone(), part.as_ref().unwrap_or(&node), declared, part.is_none()).await?;
+        let loading = plan.change().and_then(|change| change.loading(self.applied.scope.temporary_tables()));
         let destination = match &*node {
+            NodeEnum::CopyStmt(copy) if let Some(loading) = loading => {
+                Destination::Copy(Arc::new(CopyOptions::read(copy, &loading.columns())?))
+            }
+            NodeEnum::DeclareCursorStmt(_) | NodeEnum::CopyStmt(_) if plan.change().is_some() => {
+                bail!(FEATURE_NOT_SUPPORTED, "a cursor or COPY needs a query that only reads")
+            }
             NodeEnum::DeclareCursorStmt(cursor) => Destination::Cursor(Declaration::read(cursor)?),
-            NodeEnum::CopyStmt(copy) => Destination::Copy(Arc::new(CopyOptions::read(&copy.options, plan.columns())?)),
+            NodeEnum::CopyStmt(copy) => Destination::Copy(Arc::new(CopyOptions::read(copy, plan.columns())?)),
             _ => Destination::Client,
         };
         Ok(Action::Query(Query { plan, destination, part }))

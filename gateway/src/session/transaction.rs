@@ -1,6 +1,7 @@
-//! Transactions and savepoints. Nothing is written, so what they keep or undo is settings and portals.
+//! Transactions and savepoints. What they keep or undo is settings, portals and temporary tables.
 
 use pgwire::messages::response::TransactionStatus;
+use scrim_planner::TemporaryTables;
 use scrim_sql::ast::{TransactionStmt, TransactionStmtKind};
 use scrim_types::{Error, Result, bail, error};
 
@@ -24,6 +25,7 @@ pub struct Transaction {
 struct Savepoint {
     name: String,
     settings: Snapshot,
+    tables: TemporaryTables,
     portal_mark: u64,
 }
 
@@ -141,9 +143,11 @@ impl Session {
             bail!(PROGRAM_LIMIT_EXCEEDED, "a transaction is limited to {MAX_SAVEPOINTS} savepoints");
         }
         let settings = self.backend.settings().changes().clone();
+        let tables = self.temporary_tables();
         self.transaction.savepoints.push(Savepoint {
             name: name.to_owned(),
             settings,
+            tables,
             portal_mark: self.portals.mark(),
         });
         Ok(())
@@ -158,17 +162,15 @@ impl Session {
             {
                 bail!(ACTIVE_SQL_TRANSACTION, "{name} must be set before any query or savepoint")
             }
-            ("transaction_isolation" | "default_transaction_isolation", "repeatable read" | "serializable") => {
-                let warning = error!(WARNING, "isolation level {value} does not extend to the sources");
-                self.warn(warning.with_detail("Each statement sees the rows that its sources hold when it runs."));
-            }
-            _ => {}
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub(super) fn commit(&mut self) {
         self.backend.settings().commit();
+        self.committed_tables = self.temporary_tables();
+        self.committed_tables.commit();
+        self.applied.scope.set_temporary_tables(self.committed_tables.clone());
         self.portals.close_unheld();
         self.forget_transaction();
     }
@@ -192,6 +194,7 @@ impl Session {
     fn undo(&mut self) {
         let last = self.transaction.savepoints.last();
         self.portals.close_since(last.map_or(self.transaction.portal_mark, |savepoint| savepoint.portal_mark));
+        self.applied.scope.set_temporary_tables(last.map_or(&self.committed_tables, |it| &it.tables).clone());
         match last {
             Some(savepoint) => self.backend.settings().restore(savepoint.settings.clone()),
             None => self.backend.settings().roll_back(),

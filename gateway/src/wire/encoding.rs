@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use scrim_planner::Format;
-use scrim_types::{Category, Error, Result, Type, error, utf8};
+use scrim_types::{Category, Context, Error, Result, Type, Value, error, utf8};
 
 pub struct Encoding {
     pub name: &'static str,
@@ -123,6 +123,16 @@ impl Encoding {
             Some(index) => upper_half[usize::from(index)].ok_or_else(|| untranslatable(&[byte], self.name, "UTF8")),
         };
         bytes.iter().map(character).collect()
+    }
+
+    /// A parameter, or a field of `COPY FROM`.
+    pub fn read_value(&self, bytes: Option<&[u8]>, ty: &Type, format: Format, context: &Context) -> Result<Value> {
+        match (bytes, format) {
+            (None, _) => Ok(Value::Null),
+            (Some(bytes), Format::Text) => ty.parse(&self.decode(bytes)?, -1, context),
+            (Some(bytes), Format::Binary) if self.applies_to(ty, format)? => ty.decode(self.decode(bytes)?.as_bytes()),
+            (Some(bytes), Format::Binary) => ty.decode(bytes),
+        }
     }
 
     /// Converts UTF-8 for the client.

@@ -16,6 +16,7 @@ const FULL: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Severity {
+    Notice,
     Warning,
     Error,
     Fatal,
@@ -89,6 +90,7 @@ impl Output {
     /// `statement` is the text that the error's position points into.
     pub fn report(&mut self, severity: Severity, error: &Error, statement: &str) {
         let (kind, severity) = match severity {
+            Severity::Notice => (b'N', "NOTICE"),
             Severity::Warning => (b'N', "WARNING"),
             Severity::Error => (b'E', "ERROR"),
             Severity::Fatal => (b'E', "FATAL"),

@@ -4,23 +4,17 @@ use scrim_types::{Error, Result, bail, error};
 
 pub enum Request<'a> {
     Query(&'a [u8]),
-    Parse {
-        name: &'a [u8],
-        text: &'a [u8],
-        types: Vec<u32>,
-    },
+    Parse { name: &'a [u8], text: &'a [u8], types: Vec<u32> },
     Bind(Bind<'a>),
     Describe(Target<'a>),
-    Execute {
-        portal: &'a [u8],
-        max_rows: i32,
-    },
+    Execute { portal: &'a [u8], max_rows: i32 },
     Close(Target<'a>),
     Flush,
     Sync,
     FunctionCall,
-    /// The rest of a `COPY FROM` that was refused.
-    CopyInput,
+    CopyData(&'a [u8]),
+    CopyDone,
+    CopyFail,
     Terminate,
 }
 
@@ -57,7 +51,9 @@ impl<'a> Request<'a> {
             b'S' => Self::Sync,
             b'X' => Self::Terminate,
             b'F' => return Ok(Self::FunctionCall),
-            b'd' | b'c' | b'f' => return Ok(Self::CopyInput),
+            b'd' => return Ok(Self::CopyData(bytes)),
+            b'c' => Self::CopyDone,
+            b'f' => return Ok(Self::CopyFail),
             _ => return Err(malformed()),
         };
         body.end().map(|()| request)
@@ -68,7 +64,7 @@ impl<'a> Request<'a> {
 pub struct Body<'a>(pub &'a [u8]);
 
 impl<'a> Body<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a [u8]> {
+    pub fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         self.0.split_off(..length).ok_or_else(malformed)
     }
 
@@ -76,7 +72,7 @@ impl<'a> Body<'a> {
         self.take(N)?.try_into().map_err(|_| malformed())
     }
 
-    fn u16(&mut self) -> Result<u16> {
+    pub fn u16(&mut self) -> Result<u16> {
         self.array().map(u16::from_be_bytes)
     }
 

@@ -15,7 +15,7 @@ use scrim_sql::plan::{AggregateCall, Column, ColumnId, Expr, JoinKind, Op, Rel, 
 use scrim_types::{Batch, Result, Type};
 
 use super::bridge::{self, DfResult, column, from_datafusion, name, to_datafusion};
-use super::{Execution, accumulate, is_ordered};
+use super::{Execution, KeyedTable, accumulate, is_ordered, lookup};
 use crate::estimate::estimate_rows;
 use crate::optimize::equi_key;
 
@@ -28,6 +28,7 @@ pub fn run(execution: &Execution, plan: &Rel, fetch: Option<usize>) -> Result<Ba
     let columns = plan.columns();
     let built = match plan {
         Rel::Sort { input, keys } => island.sort(input, keys, fetch),
+        Rel::Join { kind, left, right, on, .. } => island.join(*kind, left, right, on),
         _ => island.build(plan),
     };
     let logical = built.and_then(|built| project(built, columns.iter().map(|own| column(own.id)).collect())?.build());
@@ -81,7 +82,7 @@ impl Island<'_> {
     /// The plan has at least the columns of `plan`.
     fn build(&mut self, plan: &Rel) -> DfResult<Builder> {
         match plan {
-            Rel::Filter { input, predicates } => {
+            Rel::Filter { input, predicates } if KeyedTable::of(input).is_none() => {
                 let condition = self.function(&in_sequence(predicates.clone()), &input.columns())?;
                 self.build(input)?.filter(condition)
             }
@@ -91,7 +92,7 @@ impl Island<'_> {
                 let exprs = exprs.collect::<DfResult<_>>()?;
                 project(self.build(input)?, exprs)
             }
-            Rel::Join { kind, left, right, on, .. } => self.join(*kind, left, right, on),
+            Rel::Join { kind, left, right, on, .. } if !lookup::applies(plan) => self.join(*kind, left, right, on),
             Rel::Aggregate { input, keys, calls } => self.aggregate(input, keys, calls),
             _ => {
                 self.largest_input = self.largest_input.max(estimate_rows(plan));

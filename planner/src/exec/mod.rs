@@ -11,6 +11,8 @@ mod expand;
 mod extend;
 mod frame;
 mod island;
+mod keyed;
+mod lookup;
 mod program;
 mod recursive;
 mod runtime;
@@ -24,6 +26,8 @@ use arrow::array::AsArray;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
+use keyed::Search;
+pub use keyed::{KeyedRows, KeyedTable};
 use program::Program;
 pub use program::evaluate_literals;
 pub use runtime::Runtime;
@@ -34,17 +38,9 @@ use tokio::sync::OnceCell;
 
 use crate::place::{Fragment, Placed, Subquery};
 use crate::redact::redact;
+use crate::temporary::{Layout, TemporaryTables};
 
 const BATCH_ROWS: usize = 8192;
-
-/// Rows that the gateway itself holds, such as a system catalog.
-#[derive(Debug)]
-pub struct LocalTable {
-    pub name: String,
-    pub rows: Batch,
-}
-
-impl Table for LocalTable {}
 
 /// The rows of each shared query, by its key.
 type SharedRows = Vec<(Handle<dyn Table>, Arc<OnceCell<Result<Held>>>)>;
@@ -59,18 +55,20 @@ pub struct Execution {
     client_parameters: usize,
     /// The rows that enclosing operators provide.
     buffers: Vec<(Handle<dyn Table>, Vec<Batch>)>,
+    temporary: TemporaryTables,
     shared: Arc<Mutex<SharedRows>>,
     stopped: Arc<AtomicBool>,
 }
 
 impl Execution {
-    pub fn new(runtime: Runtime, context: Arc<Context>, parameters: Vec<Value>) -> Self {
+    pub fn new(runtime: Runtime, context: Arc<Context>, parameters: Vec<Value>, temporary: TemporaryTables) -> Self {
         Self {
             context,
             runtime,
             client_parameters: parameters.len(),
             parameters: Arc::new(parameters.into_iter().map(Ok).collect()),
             buffers: Vec::new(),
+            temporary,
             shared: Arc::default(),
             stopped: Arc::default(),
         }
@@ -164,6 +162,7 @@ impl Execution {
     /// The batches have the columns of `plan`, in order.
     fn stream(&self, plan: &Rel) -> Result<Batches> {
         match plan {
+            Rel::Scan { .. } if let Some(all) = Search::new(self, plan, &[]) => Ok(ready_batches(all.batches()?)),
             Rel::Scan { table, columns } => self.scan(table, columns.iter().map(|(position, _)| *position).collect()),
             Rel::Values { columns, rows } => {
                 let column = |(position, column): (usize, &Column)| {
@@ -181,7 +180,11 @@ impl Execution {
                 let filter = move |batch: Result<Batch>| {
                     tests.iter().try_fold(batch?, |batch, test| batch.filter(test.array(&batch)?.as_boolean()))
                 };
-                Ok(self.stream(input)?.map(filter).try_filter(|batch| ready(batch.rows > 0)).boxed())
+                let rows = match Search::new(self, input, predicates) {
+                    Some(search) => ready_batches(search.batches()?),
+                    None => self.stream(input)?,
+                };
+                Ok(rows.map(filter).try_filter(|batch| ready(batch.rows > 0)).boxed())
             }
             Rel::Project { input, items } => {
                 let programs = self.compile(items.iter().map(|(_, expr)| expr), &input.columns())?;
@@ -199,6 +202,9 @@ impl Execution {
                 Ok(rows.map_err(move |error| redact(error, &cards)).boxed())
             }
             Rel::Shared { key, input } => self.shared(key, input),
+            Rel::Join { kind, left, right, on, .. } if lookup::applies(plan) => {
+                lookup::run(self, *kind, left, right, on)
+            }
             Rel::Join { .. } | Rel::Aggregate { .. } | Rel::Sort { .. } => island::run(self, plan, None),
             Rel::Window { input, partition, order, calls } => window::run(self, input, partition, order, calls),
             Rel::Expand { input, calls, ordinality } => expand::run(self, input, calls, ordinality.is_some()),
@@ -220,14 +226,15 @@ impl Execution {
             };
             return Ok(rows.map_err(move |error| redact(error, &secrets)).boxed());
         }
-        let batches = match table.downcast::<LocalTable>() {
-            Some(local) => std::slice::from_ref(&local.rows),
-            None => match self.buffers.iter().rev().find(|(buffer, _)| buffer == table) {
-                Some((_, rows)) => rows,
-                None => return Err(Error::internal("a scan has nothing to read")),
-            },
+        let batches: Vec<_> = match table.downcast::<Layout>() {
+            Some(layout) => self.temporary.batches(layout)?.collect(),
+            None => self.buffer(table).ok_or_else(|| Error::internal("a scan has nothing to read"))?.iter().collect(),
         };
-        Ok(ready_batches(batches.iter().map(|batch| batch.select(&positions)).collect()))
+        Ok(ready_batches(batches.into_iter().map(|batch| batch.select(&positions)).collect()))
+    }
+
+    fn buffer(&self, table: &Handle<dyn Table>) -> Option<&[Batch]> {
+        self.buffers.iter().rev().find(|(buffer, _)| buffer == table).map(|(_, rows)| rows.as_slice())
     }
 
     /// The source's own encoding of the rows, if it has one that clients read.

@@ -62,6 +62,7 @@ fn passes(plan: &Rel, predicate: &Expr) -> bool {
         Rel::Extend { input, extender, .. } => {
             !extender.reads_earlier_rows() && predicate.columns().is_subset(&input.column_set())
         }
+        Rel::Apply(apply) => predicate.columns().is_subset(&apply.input.column_set()),
         Rel::Window { partition, .. } => {
             predicate.columns().is_subset(&partition.iter().filter_map(Expr::as_column).collect())
         }

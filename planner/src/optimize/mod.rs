@@ -7,7 +7,7 @@ mod limits;
 mod prune;
 mod simplify;
 
-pub use filters::split;
+pub use filters::{push_filters, split};
 pub use joins::equi_key;
 use scrim_sql::plan::Rel;
 

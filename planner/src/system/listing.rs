@@ -1,73 +1,83 @@
-//! The schemas, cards and columns that a user's catalogs list.
+//! All the objects that exist for one connection.
 
 use std::sync::Arc;
 
-use scrim_catalog::{Card, CardKind, Service};
+use moka::sync::Cache;
+use scrim_catalog::{Card, Service};
 use scrim_sources::Description;
-use scrim_sql::OutputColumn;
 
-use crate::cards::Cards;
+use super::objects::{self, CardOids, Object, Part};
 use crate::resolver::Resolver;
+use crate::scope::Rights;
+use crate::snapshot::Snapshot;
+
+const CACHED_LISTINGS: u64 = 64;
+
+/// What a snapshot keeps for each user.
+pub struct Listings {
+    parts: Cache<Arc<Rights>, (Arc<Part>, Arc<[Arc<Description>]>)>,
+    oids: Cache<Arc<Rights>, Arc<CardOids>>,
+}
+
+impl Default for Listings {
+    fn default() -> Self {
+        Self { parts: Cache::new(CACHED_LISTINGS), oids: Cache::new(CACHED_LISTINGS * CACHED_LISTINGS) }
+    }
+}
+
+impl Snapshot {
+    fn card_oids(&self, rights: &Arc<Rights>) -> Arc<CardOids> {
+        self.listings.oids.get_with_by_ref(rights, || Arc::new(CardOids::settle(self.services(rights))))
+    }
+
+    /// The OID that the user's catalogs give a card. No source is asked.
+    pub fn card_oid(&self, rights: &Arc<Rights>, service: &Service, card: &Card) -> u32 {
+        self.card_oids(rights).of(service, card)
+    }
+}
 
 pub struct Listing {
-    pub schemas: Vec<Schema>,
-    descriptions: Vec<Arc<Description>>,
-}
-
-pub struct Schema {
-    pub name: String,
-    pub relations: Vec<Relation>,
-}
-
-pub struct Relation {
-    pub name: String,
-    pub is_table: bool,
-    pub columns: Vec<OutputColumn>,
+    pub(super) services: Arc<Part>,
+    temporary: Option<Part>,
 }
 
 impl Listing {
+    /// Made once for a statement.
     pub fn of(resolver: &Resolver) -> Arc<Self> {
-        let Resolver { snapshot, cards, scope, .. } = resolver;
-        let services: Vec<_> = snapshot.services(&scope.settings.rights).collect();
-        let names: Vec<_> = services.iter().map(|service| service.name.clone()).collect();
-        if let Some(known) = snapshot
-            .listings
-            .get(&names)
-            .filter(|known| known.descriptions.iter().all(|description| description.is_current()))
-        {
-            cards.rest_on(known.descriptions.iter().cloned());
-            return known;
-        }
-        let schemas = services.into_iter().map(|service| Schema::of(service, cards)).collect();
-        let listing = Arc::new(Self { schemas, descriptions: cards.descriptions() });
-        if cards.undescribed().is_empty() {
-            snapshot.listings.insert(names, listing.clone());
-        }
-        listing
-    }
-}
-
-impl Schema {
-    fn of(service: &Service, cards: &Cards) -> Self {
-        let listed = service
-            .model
-            .iter()
-            .filter(|_| service.allow_schema_metadata)
-            .flat_map(|model| model.client_names().listed());
-        Self { name: service.name.clone(), relations: listed.map(|card| Relation::of(service, card, cards)).collect() }
-    }
-}
-
-impl Relation {
-    /// A card that cannot be served now, as when its source is down, is listed as the model declares it.
-    fn of(service: &Service, card: &Card, cards: &Cards) -> Self {
-        let declared = || {
-            card.columns
-                .iter()
-                .map(|column| OutputColumn::new(&column.name, scrim_formats::sql_type(column.hop_type)))
-                .collect()
+        let make = || {
+            let (services, tables) = (services(resolver), &resolver.scope.temporary);
+            let user = &resolver.scope.settings.rights.user;
+            let temporary = (!tables.is_empty()).then(|| objects::temporary(tables, user, &services));
+            Arc::new(Self { services, temporary })
         };
-        let columns = cards.relation(service, card).map_or_else(|_| declared(), |relation| relation.query.columns);
-        Self { name: card.name.clone(), is_table: card.kind == CardKind::Table, columns }
+        resolver.listing.get_or_init(make).clone()
     }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
+        [objects::built_in(), &self.services].into_iter().chain(&self.temporary)
+    }
+
+    pub(super) fn find<T: Object>(&self, oid: u32) -> Option<&T> {
+        self.parts().find_map(|part| T::shelf(part).find(oid))
+    }
+
+    pub(super) fn named<'a, T: Object>(&'a self, name: &str) -> impl Iterator<Item = &'a T> {
+        self.parts().flat_map(move |part| T::shelf(part).named(name))
+    }
+}
+
+fn services(resolver: &Resolver) -> Arc<Part> {
+    let (Resolver { snapshot, cards, .. }, rights) = (resolver, &resolver.scope.settings.rights);
+    if let Some((part, descriptions)) = snapshot.listings.parts.get(rights)
+        && descriptions.iter().all(|description| description.is_current())
+    {
+        cards.rest_on(descriptions.iter().cloned());
+        return part;
+    }
+    let part =
+        Arc::new(objects::of_services(snapshot.services(rights), &rights.user, cards, &snapshot.card_oids(rights)));
+    if cards.undescribed().is_empty() {
+        snapshot.listings.parts.insert(rights.clone(), (part.clone(), cards.descriptions().into()));
+    }
+    part
 }

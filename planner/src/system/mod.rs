@@ -1,34 +1,32 @@
 //! The system catalogs. They are made from what the user may see, so there is nothing to filter afterwards.
+//!
+//! 1. A [`Listing`] has the user's `objects`: the built-in ones, those of its services, and its temporary tables.
+//! 2. `tables` declares each catalog, in the notation of `definition`. Its rows are made when they are first needed,
+//!    and kept with the listing.
+//! 3. `functions` answers the reg* types and the catalog functions from the same listing.
+//!
+//! To list cards their sources must be described, so only a statement that needs the listing gets one.
 
-mod information_schema;
+mod definition;
+mod functions;
 mod listing;
-mod session;
+mod objects;
+mod tables;
 
-use std::sync::Arc;
+pub use functions::{CatalogSession, needs_listing};
+pub use listing::{Listing, Listings};
+use objects::PG_CATALOG;
+pub use objects::TEMPORARY_SCHEMA;
+use scrim_sql::{Relation, RelationName};
+use scrim_types::{Result, Type};
 
-pub use listing::Listing;
-use scrim_sql::plan::{Column, Handle, Rel};
-use scrim_sql::{OutputColumn, Query, Relation, RelationName};
-use scrim_types::{Batch, Result, Type, Value};
-pub use session::with_session;
-
-use crate::exec::LocalTable;
+use self::definition::Definition;
 use crate::resolver::Resolver;
 
-/// A system table: its columns, and how its rows are made for a listing and a database name.
-struct Definition {
-    schema: &'static str,
-    name: &'static str,
-    columns: &'static [(&'static str, Type)],
-    rows: fn(&Listing, &str) -> Vec<Vec<Value>>,
-}
-
 fn definition(resolver: &Resolver, name: &RelationName) -> Option<&'static Definition> {
-    let in_reach = |schema: &str| {
-        name.schema
-            .map_or_else(|| resolver.scope.settings.search_path.iter().any(|own| own == schema), |own| own == schema)
-    };
-    information_schema::TABLES.iter().find(|table| table.name == name.name && in_reach(table.schema))
+    let on_path = |schema| schema == PG_CATALOG || resolver.scope.settings.search_path.iter().any(|own| own == schema);
+    tables::named(name.name)
+        .filter(|table| name.schema.map_or_else(|| on_path(table.schema), |own| own == table.schema))
 }
 
 pub fn has_relation(resolver: &Resolver, name: &RelationName) -> bool {
@@ -37,29 +35,10 @@ pub fn has_relation(resolver: &Resolver, name: &RelationName) -> bool {
 
 pub fn relation(resolver: &Resolver, name: &RelationName) -> Result<Option<Relation>> {
     let Some(table) = definition(resolver, name) else { return Ok(None) };
-    let rows = (table.rows)(&Listing::of(resolver), &resolver.scope.settings.database);
-    let array = |(position, (_, ty)): (usize, &(&str, Type))| {
-        ty.array_from(&rows.iter().map(|row| row[position].clone()).collect::<Vec<_>>())
-    };
-    let rows = Batch::new(table.columns.iter().enumerate().map(array).collect::<Result<_>>()?, rows.len());
-    let local = LocalTable { name: format!("{}.{}", table.schema, table.name), rows };
-    let plan = Rel::scan(Handle(Arc::new(local)), table.columns.iter().map(|(_, ty)| Column::fresh(ty.clone())));
-    let columns = table.columns.iter().map(|(name, ty)| OutputColumn::new(*name, ty.clone())).collect();
-    Ok(Some(Relation { schema: table.schema.into(), query: Query { plan, columns }, key: Vec::new() }))
+    Ok(Some(Relation { schema: table.schema.into(), query: table.query(resolver)?, key: Vec::new() }))
 }
 
-/// The enums among the columns of the listed cards.
-pub fn enum_types(resolver: &Resolver) -> Vec<Type> {
-    let listing = Listing::of(resolver);
-    let types = listing
-        .schemas
-        .iter()
-        .flat_map(|schema| &schema.relations)
-        .flat_map(|relation| &relation.columns)
-        .map(|column| &column.ty);
-    types.filter(|ty| matches!(ty, Type::Enum(_))).cloned().collect()
-}
-
-pub fn user_type(resolver: &Resolver, _schema: Option<&str>, name: &str) -> Option<Type> {
-    enum_types(resolver).into_iter().find(|ty| ty.typname() == name)
+/// An enum among the columns of the listed cards, or an array of one.
+pub fn user_type(resolver: &Resolver, is_wanted: impl Fn(&Type) -> bool) -> Option<Type> {
+    Listing::of(resolver).services.types.iter().filter_map(|entry| entry.ty.clone()).find(is_wanted)
 }

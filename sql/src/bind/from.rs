@@ -9,7 +9,7 @@ use super::join::{check_names, join};
 use super::names::implied_name;
 use super::scope::{Clause, Item, Level, Named};
 use super::syntax::{Located, child, inner, list, system_name};
-use super::{Binder, RelationName};
+use super::{Binder, RelationName, TABLE_OID};
 use crate::plan::{Column, Expr, JoinKind, Rel};
 
 /// A part of `FROM`, with the names that it brings. The last item has all its columns.
@@ -66,8 +66,15 @@ impl Binder<'_> {
         self.count_plan(&relation.query.plan)?;
         let columns = self.publish(&relation.query);
         let key = relation.key.iter().map(|&position| columns[position].expr.clone()).collect();
-        let item = Item { schema: Some(relation.schema), key, ..Item::new(Some(name.relname.clone()), columns) };
-        Ok((relation.query.plan, item.aliased(name.alias.as_ref())?))
+        let mut item = Item { schema: Some(relation.schema), key, ..Item::new(Some(name.relname.clone()), columns) };
+        let mut plan = relation.query.plan;
+        if let Some((oid, _)) = relation.query.columns.first().and_then(|it| it.origin).filter(|_| self.names_table_oid)
+        {
+            let column = Column::fresh(Type::Oid);
+            item.system.push(Named { name: TABLE_OID.into(), expr: column.expr() });
+            plan = plan.extend(vec![(column.id, Expr::literal(oid, Type::Oid))]);
+        }
+        Ok((plan, item.aliased(name.alias.as_ref())?))
     }
 
     fn derived_table(&mut self, subquery: &RangeSubselect) -> Result<(Rel, Item)> {

@@ -3,6 +3,7 @@
 //! Authority is decided here: a name that the [`Catalog`] does not have does not exist.
 
 mod aggregate;
+mod assign;
 mod call;
 mod coerce;
 mod cte;
@@ -34,6 +35,8 @@ use crate::plan::{Column, ColumnId, Expr, Rel};
 const MAX_RELATIONS: usize = 4000;
 /// Nodes that binding may make by repeating a part of the statement.
 const MAX_REPEATED_NODES: usize = 1_000_000;
+
+const TABLE_OID: &str = "tableoid";
 
 /// What the statement's author may see.
 pub trait Catalog {
@@ -112,10 +115,14 @@ pub fn bind(select: &SelectStmt, options: Options) -> Result<Bound> {
     if options.flavor == Flavor::Hop {
         names::name_as_hop(select, options.text, &mut query.columns);
     }
-    let parameters = binder.parameters.into_iter().enumerate().map(|(index, ty)| {
-        ty.ok_or_else(|| error!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1))
-    });
-    Ok(Bound { query, parameters: parameters.collect::<Result<_>>()?, reusable: binder.reusable })
+    binder.bound(query)
+}
+
+/// Binds a query whose columns are to be stored in the first of `targets`.
+pub fn bind_assigned(select: &SelectStmt, targets: &[OutputColumn], options: Options) -> Result<Bound> {
+    let mut binder = Binder::new(options);
+    let query = binder.assigned(select, targets)?;
+    binder.bound(query)
 }
 
 /// Binds a condition over tables that are given by alias, each with its named columns.
@@ -155,6 +162,8 @@ struct Binder<'a> {
     relations: usize,
     repeated_nodes: usize,
     reusable: bool,
+    /// Tables get their system column only if the text may name it.
+    names_table_oid: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -169,7 +178,17 @@ impl<'a> Binder<'a> {
             relations: 0,
             repeated_nodes: 0,
             reusable: true,
+            names_table_oid: options.text.contains(TABLE_OID),
         }
+    }
+
+    fn bound(self, query: Query) -> Result<Bound> {
+        let parameters = self.parameters.into_iter().enumerate().map(|(index, ty)| {
+            ty.ok_or_else(|| {
+                error!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1)
+            })
+        });
+        Ok(Bound { query, parameters: parameters.collect::<Result<_>>()?, reusable: self.reusable })
     }
 
     fn count_relations(&mut self, count: usize) -> Result<()> {

@@ -80,6 +80,8 @@ pub struct Item {
     pub key: Vec<Expr>,
     /// A function of one plain value, whose name means that value.
     pub scalar: bool,
+    /// Columns that `*` leaves out.
+    pub system: Vec<Named>,
 }
 
 #[derive(Clone)]
@@ -90,7 +92,16 @@ pub struct Named {
 
 impl Item {
     pub fn new(name: Option<String>, columns: Vec<Named>) -> Self {
-        Self { name, schema: None, columns, qualified_only: false, present: None, key: Vec::new(), scalar: false }
+        Self {
+            name,
+            schema: None,
+            columns,
+            qualified_only: false,
+            present: None,
+            key: Vec::new(),
+            scalar: false,
+            system: Vec::new(),
+        }
     }
 
     pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
@@ -205,7 +216,10 @@ impl Binder<'_> {
         {
             return Ok(column.expr.clone());
         }
-        Err(self.no_such_column(qualifier, name))
+        let items =
+            item.map_or_else(|| self.levels.iter().rev().flat_map(|level| &level.items).collect(), |it| vec![it]);
+        let system = self.find_column(items.into_iter().flat_map(|item| &item.system), name, false)?;
+        system.map(|column| column.expr.clone()).ok_or_else(|| self.no_such_column(qualifier, name))
     }
 
     fn no_such_column(&self, qualifier: &[&str], name: &str) -> Error {

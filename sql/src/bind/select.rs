@@ -115,25 +115,24 @@ impl Binder<'_> {
     fn values(&mut self, lists: &[Node]) -> Result<Query> {
         let rows = lists.iter().map(|row| self.within(Clause::VALUES, |binder| binder.row_items(list(inner(row)?))));
         let mut rows = rows.collect::<Result<Vec<_>>>()?;
-        let width = rows[0].len();
-        if rows.iter().any(|row| row.len() != width) {
-            bail!(SYNTAX_ERROR, "VALUES lists must all be the same length");
-        }
         let mut outputs = Vec::new();
-        for position in 0..width {
+        for position in 0..width_of(&rows)? {
             let (values, ty) = self.unify(rows.iter_mut().map(|row| row[position].take()).collect(), "VALUES")?;
             rows.iter_mut().zip(values).for_each(|(row, value)| row[position] = value);
             outputs.push(OutputColumn::new(format!("column{}", position + 1), ty));
         }
+        Ok(Query { plan: self.rows(&outputs, rows)?, columns: outputs })
+    }
+
+    pub(super) fn rows(&mut self, outputs: &[OutputColumn], rows: Vec<Vec<Expr>>) -> Result<Rel> {
         let columns: Vec<_> = outputs.iter().map(|output| Column::fresh(output.ty.clone())).collect();
         // Later passes expect subqueries and outer columns only in operators that have an input.
-        let plan = if rows.iter().flatten().any(|value| value.has_subquery() || !value.columns().is_empty()) {
+        Ok(if rows.iter().flatten().any(|value| value.has_subquery() || !value.columns().is_empty()) {
             self.count_relations(rows.len())?;
             Rel::Union { columns, inputs: rows.into_iter().map(|row| Rel::unit().compute(row)).collect() }
         } else {
             Rel::Values { columns, rows }
-        };
-        Ok(Query { plan, columns: outputs })
+        })
     }
 
     fn finish(
@@ -272,4 +271,12 @@ fn limit_with_ties(plan: Rel, keys: Vec<SortKey>, count: Expr, offset: Option<Ex
     let skipped = offset.clone().map_or(Expr::int8(0), |offset| offset.coalesce(Expr::int8(0)));
     let within = Expr::operator("-", rank, skipped)?.compare(Comparison::LtEq, count.clone());
     Ok(ranked.filter(vec![count.compare(Comparison::Gt, Expr::int8(0)), within]).sort(keys).limit(None, offset))
+}
+
+/// Of the lists of a `VALUES`, which has at least one.
+pub fn width_of(rows: &[Vec<Expr>]) -> Result<usize> {
+    if rows.iter().any(|row| row.len() != rows[0].len()) {
+        bail!(SYNTAX_ERROR, "VALUES lists must all be the same length");
+    }
+    Ok(rows[0].len())
 }

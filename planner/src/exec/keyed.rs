@@ -1,0 +1,185 @@
+//! Tables that the gateway holds and can search by any column of integers or text, as the system catalogs are.
+//!
+//! A search only narrows the rows that are read. The predicate that led to it is still applied to them.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{DataType, Int64Type};
+use scrim_functions::Comparison;
+use scrim_sql::plan::{Column, ColumnId, Expr, Op, Rel, Table, Test};
+use scrim_types::{Batch, Result, Type, Value};
+
+use super::{BATCH_ROWS, Execution};
+
+#[derive(Debug)]
+pub struct KeyedTable {
+    pub name: String,
+    pub parts: Vec<Arc<KeyedRows>>,
+}
+
+impl Table for KeyedTable {}
+
+#[derive(Debug)]
+pub struct KeyedRows {
+    rows: Batch,
+    /// For each column, the rows in the order of its values. It is made by the first search.
+    orders: Vec<OnceLock<Vec<usize>>>,
+}
+
+/// What is sought in a column.
+enum Key {
+    Equal(Value),
+    Prefix(String),
+}
+
+/// A column's value, or a key, as they are compared.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Cell<'a> {
+    Null,
+    Integer(i64),
+    Text(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    fn at(column: &'a ArrayRef, row: usize) -> Self {
+        match column.data_type() {
+            _ if column.is_null(row) => Self::Null,
+            DataType::Int64 => Self::Integer(column.as_primitive::<Int64Type>().value(row)),
+            DataType::Utf8View => Self::Text(column.as_string_view().value(row)),
+            _ => Self::Null,
+        }
+    }
+}
+
+impl KeyedRows {
+    pub fn new(rows: Batch) -> Self {
+        Self { orders: rows.columns.iter().map(|_| OnceLock::new()).collect(), rows }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.rows == 0
+    }
+
+    fn search(&self, position: usize, key: &Key) -> &[usize] {
+        let column = &self.rows.columns[position];
+        let order = self.orders[position].get_or_init(|| {
+            let mut cells: Vec<_> = (0..self.rows.rows).map(|row| (Cell::at(column, row), row)).collect();
+            cells.sort_unstable();
+            cells.into_iter().map(|(_, row)| row).collect()
+        });
+        let least = match key {
+            Key::Equal(Value::Int(number)) => Cell::Integer(*number),
+            Key::Equal(Value::Text(text)) | Key::Prefix(text) => Cell::Text(text),
+            Key::Equal(_) => return &[],
+        };
+        let rest = &order[order.partition_point(|&row| Cell::at(column, row) < least)..];
+        let matches = |&row: &usize| match (key, Cell::at(column, row)) {
+            (Key::Prefix(prefix), Cell::Text(text)) => text.starts_with(prefix),
+            (_, cell) => cell == least,
+        };
+        &rest[..rest.partition_point(matches)]
+    }
+}
+
+/// A scan of a keyed table, under the predicates that stand directly above it.
+pub struct Search<'a> {
+    table: &'a KeyedTable,
+    columns: &'a [(usize, Column)],
+    /// The column and the keys that find the fewest rows, if any predicate gives some.
+    keys: Option<(usize, Vec<Key>)>,
+    pub rows: usize,
+}
+
+impl KeyedTable {
+    pub fn of(plan: &Rel) -> Option<&Self> {
+        if let Rel::Scan { table, .. } = plan { table.downcast() } else { None }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.parts.iter().map(|part| part.rows.rows).sum()
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(execution: &Execution, scan: &'a Rel, predicates: &[Expr]) -> Option<Self> {
+        let (table, Rel::Scan { columns, .. }) = (KeyedTable::of(scan)?, scan) else { return None };
+        let mut best = Self { table, columns, keys: None, rows: table.rows() };
+        for (id, keys) in predicates.iter().filter_map(|predicate| keys(execution, predicate)) {
+            let Some(&(position, _)) = columns.iter().find(|(_, column)| column.id == id) else { continue };
+            let rows =
+                table.parts.iter().flat_map(|part| keys.iter().map(|key| part.search(position, key).len())).sum();
+            if rows < best.rows {
+                (best.keys, best.rows) = (Some((position, keys)), rows);
+            }
+        }
+        Some(best)
+    }
+
+    /// In the table's order.
+    pub fn batches(&self) -> Result<Vec<Batch>> {
+        let positions: Vec<_> = self.columns.iter().map(|(position, _)| *position).collect();
+        let mut batches = Vec::new();
+        for part in &self.table.parts {
+            let mut rows = part.rows.select(&positions);
+            if let Some((position, keys)) = &self.keys {
+                let mut found: Vec<_> =
+                    keys.iter().flat_map(|key| part.search(*position, key)).copied().map(Some).collect();
+                found.sort_unstable();
+                found.dedup();
+                rows = rows.take(&found)?;
+            }
+            batches.extend(rows.chunks(BATCH_ROWS));
+        }
+        Ok(batches)
+    }
+}
+
+/// The column that an expression reads, if its values can be sought there as they are.
+pub fn searchable_column(expr: &Expr) -> Option<ColumnId> {
+    if !matches!(expr.ty, Type::Oid | Type::Reg(_) | Type::Int8 | Type::Name | Type::Text | Type::Varchar | Type::Char)
+    {
+        return None;
+    }
+    match &expr.op {
+        Op::Cast(cast) if cast.is_relabeling() => searchable_column(&expr.args[0]),
+        _ => expr.as_column(),
+    }
+}
+
+/// A constant that cannot be computed gives no keys, and is left for the predicate to report.
+fn keys(execution: &Execution, predicate: &Expr) -> Option<(ColumnId, Vec<Key>)> {
+    let (column, constant) = match (&predicate.op, &predicate.args[..]) {
+        (Op::Compare(Comparison::Eq), [constant, column]) if constant.is_constant() => (column, constant),
+        (_, [column, constant]) if constant.is_constant() => (column, constant),
+        _ => return None,
+    };
+    let (id, value) = (searchable_column(column)?, || execution.constant(constant).ok());
+    let keys = match &predicate.op {
+        Op::Compare(Comparison::Eq) => vec![Key::Equal(value()?)],
+        Op::Quantified { test: Test::Compare(Comparison::Eq), all: false } => {
+            value()?.as_array()?.elements().iter().cloned().map(Key::Equal).collect()
+        }
+        Op::Call(call) if call.function.name == "~~" => vec![Key::Prefix(like_prefix(value()?.as_text()?))],
+        Op::Call(call) if call.function.name == "~" => vec![Key::Prefix(regex_prefix(value()?.as_text()?).to_owned())],
+        _ => return None,
+    };
+    Some((id, keys))
+}
+
+fn like_prefix(pattern: &str) -> String {
+    let mut characters = pattern.chars();
+    let literal = std::iter::from_fn(|| match characters.next()? {
+        '%' | '_' => None,
+        '\\' => characters.next(),
+        other => Some(other),
+    });
+    literal.collect()
+}
+
+/// Only for the form in which psql writes a name: `^(word)$`, perhaps with `.*` after the word.
+fn regex_prefix(pattern: &str) -> &str {
+    let inside = pattern.strip_prefix("^(").and_then(|rest| rest.strip_suffix(")$")).unwrap_or_default();
+    let word = inside.strip_suffix(".*").unwrap_or(inside);
+    if word.chars().all(|it| it.is_alphanumeric() || it == '_' || it == ' ') { word } else { "" }
+}

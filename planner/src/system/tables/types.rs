@@ -1,0 +1,153 @@
+//! The catalogs of types, and of their casts, collations and operator classes.
+
+use scrim_functions::{Cast, Coercion, can_cast};
+use scrim_types::{Category, Type, stable_oid};
+
+use super::class;
+use crate::resolver::Resolver;
+use crate::system::definition::Content::{Objects, Server};
+use crate::system::definition::{Definitions, Rows, row};
+use crate::system::objects::{Part, built_in, io_prefix};
+
+const DEFAULT_COLLATION: u32 = 100;
+const C_COLLATION: u32 = 950;
+pub const COLLATIONS: [(u32, &str); 4] =
+    [(DEFAULT_COLLATION, "default"), (C_COLLATION, "C"), (951, "POSIX"), (962, "ucs_basic")];
+/// An operator class is numbered from here by the OID of its type.
+const FIRST_OPERATOR_CLASS: u32 = 10_000;
+
+#[rustfmt::skip]
+pub fn declare(d: &mut Definitions) {
+    d.table(class::TYPE, "pg_type", Objects(types),
+        "oid:oid typname typnamespace,typowner:oid typlen:int2 typbyval:bool typtype,typcategory:char typispreferred:bool
+         typisdefined:bool=t typdelim:char=, typrelid:oid typsubscript:regproc typelem,typarray:oid
+         typinput,typoutput,typreceive,typsend:regproc typmodin,typmodout,typanalyze:regproc=0 typalign,typstorage:char
+         typnotnull:bool=f typbasetype:oid=0 typtypmod:int4=-1 typndims:int4=0 typcollation:oid
+         typdefaultbin:pg_node_tree=null typdefault:text=null typacl:_aclitem=null");
+    d.table(3501, "pg_enum", Objects(labels), "oid,enumtypid:oid enumsortorder:float4 enumlabel");
+    d.table(2605, "pg_cast", Server(casts), "oid,castsource,casttarget:oid castfunc:oid=0 castcontext,castmethod:char");
+    d.table(3456, "pg_collation", Server(collations),
+        "oid:oid collname collnamespace:oid=11 collowner:oid=10 collprovider:char collisdeterministic:bool=t
+         collencoding:int4=-1 collcollate,collctype:text colliculocale,collversion:text=null");
+    d.table(2616, "pg_opclass", Server(operator_classes),
+        "oid:oid opcmethod:oid=403 opcname opcnamespace:oid=11 opcowner:oid=10 opcfamily,opcintype:oid opcdefault:bool=t
+         opckeytype:oid=0");
+    d.table(2753, "pg_opfamily", Server(operator_families), "oid:oid opfmethod:oid=403 opfname opfnamespace:oid=11 opfowner:oid=10");
+}
+
+/// How PostgreSQL would lay a type out on disk.
+pub struct Storage {
+    pub by_value: bool,
+    pub alignment: &'static str,
+    pub strategy: &'static str,
+}
+
+impl Storage {
+    pub fn of(ty: &Type) -> Self {
+        let alignment = match (ty, ty.length()) {
+            (Type::Array(element), _) if Self::of(element).alignment == "d" => "d",
+            (Type::Uuid | Type::Name | Type::Unknown, _) | (_, 1) => "c",
+            (_, 2) => "s",
+            (Type::TimeTz | Type::Interval | Type::Record(_), _) | (_, 8) => "d",
+            _ => "i",
+        };
+        let strategy = match ty {
+            Type::Numeric => "m",
+            Type::Int2Vector | Type::OidVector => "p",
+            _ if ty.length() == -1 => "x",
+            _ => "p",
+        };
+        Self { by_value: matches!(ty.length(), 1 | 2 | 4 | 8), alignment, strategy }
+    }
+}
+
+pub fn collation(ty: &Type) -> u32 {
+    match ty.element_ref().unwrap_or(ty) {
+        Type::Name => C_COLLATION,
+        _ if ty.is_collatable() => DEFAULT_COLLATION,
+        _ => 0,
+    }
+}
+
+fn types(part: &Part, rows: &mut Rows) {
+    let (record, routine) = (Type::record(), |name: &str| built_in().routine_oid(name));
+    for it in part.types.iter() {
+        let ty = it.ty.as_ref().unwrap_or(&record);
+        let (kind, category) = match ty {
+            _ if it.relation != 0 => ("c", 'C'),
+            Type::Record(_) if it.is_array() => ("b", 'A'),
+            Type::Enum(_) => ("e", 'E'),
+            _ if matches!(ty.category(), Category::Pseudo | Category::Unknown) => ("p", ty.category().code()),
+            _ => ("b", ty.category().code()),
+        };
+        let prefix = io_prefix(it);
+        let [input, output, receive, send] =
+            ["in", "out", "recv", "send"].map(|suffix| routine(&format!("{prefix}{suffix}")));
+        let subscript = if it.element == 0 { 0 } else { routine("array_subscript_handler") };
+        let Storage { by_value, alignment, strategy } = Storage::of(ty);
+        row!(rows; it.oid, &it.name, it.schema.oid, it.schema.owner, ty.length(), by_value, kind, category.to_string(),
+            ty.is_preferred(), it.relation, subscript, it.element, it.array, input, output, receive, send, alignment,
+            strategy, collation(ty));
+    }
+}
+
+fn labels(part: &Part, rows: &mut Rows) {
+    for entry in part.types.iter() {
+        let Some(Type::Enum(it)) = &entry.ty else { continue };
+        for (label, order) in it.labels.iter().zip(1_u32..) {
+            row!(rows; stable_oid("label", &[&it.oid.to_string(), label]), it.oid, f64::from(order), label);
+        }
+    }
+}
+
+fn scalars() -> impl Iterator<Item = Type> {
+    Type::builtins().filter(|ty| !matches!(ty.category(), Category::Array | Category::Pseudo | Category::Unknown))
+}
+
+/// As in PostgreSQL, the casts that any type has to and from text are left out.
+fn casts(_: &Resolver, rows: &mut Rows) {
+    let is_text = |ty: &Type| ty.category() == Category::String;
+    for (from, to) in scalars().flat_map(|from| scalars().map(move |to| (from.clone(), to))) {
+        let contexts = [(Coercion::Implicit, "i"), (Coercion::Assignment, "a"), (Coercion::Explicit, "e")];
+        let Some((coercion, context)) = contexts.into_iter().find(|(context, _)| can_cast(&from, &to, *context)) else {
+            continue;
+        };
+        if from != to && (coercion == Coercion::Implicit || is_text(&from) == is_text(&to)) {
+            let (oid, source, target) = (stable_oid("cast", &[&from.typname(), &to.typname()]), from.oid(), to.oid());
+            row!(rows; oid, source, target, context, if (Cast { from, to, typmod: -1 }).is_relabeling() { "b" } else { "i" });
+        }
+    }
+}
+
+fn collations(_: &Resolver, rows: &mut Rows) {
+    for (oid, name) in COLLATIONS {
+        let locale = (oid != DEFAULT_COLLATION).then_some(if name == "POSIX" { name } else { "C" });
+        row!(rows; oid, name, if locale.is_some() { "c" } else { "d" }, locale, locale);
+    }
+}
+
+pub fn operator_class(ty: &Type) -> u32 {
+    let compared_as = match ty {
+        Type::Varchar => Type::Text,
+        Type::Array(_) => Type::Pseudo(scrim_types::Pseudo::AnyArray),
+        Type::Enum(_) => Type::Pseudo(scrim_types::Pseudo::AnyEnum),
+        other => other.clone(),
+    };
+    FIRST_OPERATOR_CLASS + compared_as.oid()
+}
+
+/// The OID, name and type of each class. Each is alone in a family of the same OID and name.
+fn classes() -> impl Iterator<Item = (u32, String, u32)> {
+    let is_own = |ty: &Type| operator_class(ty) == FIRST_OPERATOR_CLASS + ty.oid();
+    let is_indexable = |ty: &Type| !matches!(ty, Type::Pseudo(_)) || ["anyarray", "anyenum"].contains(&&*ty.typname());
+    let class = |ty: Type| (operator_class(&ty), format!("{}_ops", ty.typname().trim_start_matches("any")), ty.oid());
+    Type::builtins().filter(is_own).filter(is_indexable).map(class)
+}
+
+fn operator_classes(_: &Resolver, rows: &mut Rows) {
+    classes().for_each(|(oid, name, ty)| row!(rows; oid, name, oid, ty));
+}
+
+fn operator_families(_: &Resolver, rows: &mut Rows) {
+    classes().for_each(|(oid, name, _)| row!(rows; oid, name));
+}
