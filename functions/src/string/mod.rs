@@ -10,7 +10,8 @@ use std::ops::Range;
 
 pub(crate) use binary::declare as declare_binary;
 pub use quoting::{quote_ident, quote_literal};
-use scrim_types::{Context, Error, Result, Type, Value, check_size};
+use scrim_types::{Context, Error, Result, Type, Value, bail, check_size};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::cast::convert;
 use crate::kernel::{Typed, Variadic};
@@ -31,6 +32,10 @@ pub(crate) fn declare(t: &mut Table) {
     t.kernel("upper(text) text", |s: &str| s.to_ascii_uppercase()).leakproof();
     t.scalar("initcap(text) text", initcap).leakproof();
     t.scalar("reverse(text) text", |s: &str| s.chars().rev().collect::<String>()).leakproof();
+    t.scalar("normalize(text, text?) text", normalize);
+    t.scalar("is_normalized(text, text?) bool", |s: &str, form: Option<&str>| {
+        normalize(s, form).map(|normal| normal == s)
+    });
 
     t.kernel("btrim(text, text?) text", |s: &str, set: Option<&str>| s.trim_matches(any_of(set)).to_owned())
         .leakproof();
@@ -227,4 +232,14 @@ fn unistr(mut rest: &str) -> Result<String> {
         out.push(char::from_u32(code).ok_or_else(unpaired)?);
     }
     Ok(out + rest)
+}
+
+fn normalize(text: &str, form: Option<&str>) -> Result<String> {
+    Ok(match form.unwrap_or("NFC").to_ascii_uppercase().as_str() {
+        "NFC" => text.nfc().collect(),
+        "NFD" => text.nfd().collect(),
+        "NFKC" => text.nfkc().collect(),
+        "NFKD" => text.nfkd().collect(),
+        form => bail!(INVALID_PARAMETER_VALUE, "invalid normalization form: {form}"),
+    })
 }

@@ -92,6 +92,8 @@ impl Binder<'_> {
         }
         let mut values = self.exprs(&node.args)?;
         let (filter, mut order) = (self.aggregate_filter(node)?, self.sort_keys(&node.agg_order)?);
+        let (owner, _) = self.owner(order.iter().map(|key| &key.expr).chain(&filter));
+        values.iter_mut().try_for_each(|value| self.set_aside(value, owner))?;
         if matches!(name, "rank" | "dense_rank" | "percent_rank" | "cume_dist") {
             return self.hypothetical(name, values, order, filter);
         }
@@ -106,6 +108,23 @@ impl Binder<'_> {
         }
         order.iter_mut().zip(&args[direct..]).for_each(|(key, arg)| key.expr = arg.clone());
         self.register_aggregate(AggregateCall { filter, order, ..AggregateCall::new(call, args) })
+    }
+
+    /// Leaves a direct argument that reads columns to the grouping of the aggregate's level.
+    fn set_aside(&mut self, argument: &mut Expr, owner: usize) -> Result<()> {
+        let read = argument.columns();
+        if self.levels[owner + 1..].iter().any(|level| !level.inputs.is_disjoint(&read)) {
+            bail!(
+                GROUPING_ERROR,
+                "outer-level aggregate cannot contain a lower-level variable in its direct arguments"
+            );
+        }
+        let level = &mut self.levels[owner];
+        if !level.inputs.is_disjoint(&read) && !level.aggregates.iter().any(|other| read.contains(&other.id)) {
+            let column = Column::fresh(argument.ty.clone());
+            level.direct_arguments.push((column.id, std::mem::replace(argument, column.expr())));
+        }
+        Ok(())
     }
 
     /// The rank that a row would have is found by counting the rows that sort before it.

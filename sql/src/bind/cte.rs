@@ -13,21 +13,49 @@ use crate::plan::{Buffer, Column, Rel};
 
 pub struct Cte {
     name: String,
-    /// `None` while the first branch of a recursive query is bound, where it may not name itself.
+    /// `None` where it may not be named yet: in the first branch of a recursive query, and ahead of its own place.
     query: Option<Query>,
     references: usize,
 }
 
+impl Cte {
+    fn unbound(cte: &CommonTableExpr) -> Self {
+        Self { name: cte.ctename.clone(), query: None, references: 0 }
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn with(&mut self, with: &WithClause) -> Result<()> {
-        let first = self.ctes.len();
-        for node in &with.ctes {
+        let mut waiting: Vec<&CommonTableExpr> = Vec::new();
+        for node in with.ctes.iter().rev() {
             let NodeEnum::CommonTableExpr(cte) = inner(node)? else { continue };
-            if self.ctes[first..].iter().any(|other| other.name == cte.ctename) {
+            if waiting.iter().any(|other| other.ctename == cte.ctename) {
                 bail!(DUPLICATE_ALIAS, "WITH query name \"{}\" specified more than once", cte.ctename);
             }
-            let query = self.cte_query(cte, with.recursive).located(cte.location)?;
-            self.ctes.push(Cte { name: cte.ctename.clone(), query: Some(query), references: 0 });
+            waiting.push(cte);
+        }
+        // Under RECURSIVE a query may name a later one. Its binding then fails, and is retried after that one's.
+        let mut retries = 0;
+        while let Some(cte) = waiting.pop() {
+            let (levels, first) = (self.levels.len(), self.ctes.len());
+            self.ctes.extend(waiting.iter().filter(|_| with.recursive).map(|later| Cte::unbound(later)));
+            let bound = self.cte_query(cte, with.recursive).located(cte.location);
+            let wanted = self.ctes.drain(first..).take(waiting.len()).position(|later| later.references > 0);
+            match wanted.filter(|_| with.recursive) {
+                None => {
+                    self.ctes.push(Cte { query: Some(bound?), ..Cte::unbound(cte) });
+                    retries = 0;
+                }
+                Some(_) if retries > waiting.len() => {
+                    return Err(Error::unsupported("mutual recursion between WITH items"));
+                }
+                Some(wanted) => {
+                    self.levels.truncate(levels);
+                    let wanted = waiting.remove(wanted);
+                    waiting.extend([cte, wanted]);
+                    retries += 1;
+                }
+            }
         }
         Ok(())
     }
@@ -39,7 +67,7 @@ impl Binder<'_> {
         let select = select_of(child(&cte.ctequery)?)?;
         let mut query = if recursive {
             let own = self.ctes.len();
-            self.ctes.push(Cte { name: cte.ctename.clone(), query: None, references: 0 });
+            self.ctes.push(Cte::unbound(cte));
             let bound = self.select_from(select, false, |binder, select| binder.recursive_union(cte, select, own))?;
             self.ctes.truncate(own);
             bound.query
@@ -76,6 +104,9 @@ impl Binder<'_> {
                 "recursive reference to query \"{}\" must not appear more than once",
                 cte.ctename
             ),
+        }
+        if !select.sort_clause.is_empty() || select.limit_count.is_some() || select.limit_offset.is_some() {
+            return Err(Error::unsupported("ORDER BY, LIMIT or OFFSET in a recursive query"));
         }
         let reads_previous =
             |plan: &Rel| plan.any(&mut |rel| matches!(rel, Rel::Scan { table, .. } if *table == buffer));

@@ -174,7 +174,7 @@ impl Binder<'_> {
     /// A row is null when all its fields are, and not null when none is.
     pub(super) fn null_test(&mut self, value: Expr, is_null: bool) -> Result<Expr> {
         let parts = match &value.ty {
-            Type::Record(fields) if !fields.is_empty() => self.fields(value)?,
+            Type::Record(fields) if !fields.is_empty() || value.op == Op::Row => self.fields(value)?,
             Type::Unknown if value.as_literal().is_some() => vec![self.typed(value)?],
             _ => vec![value],
         };

@@ -16,8 +16,11 @@ const MAX_SETS: usize = 4096;
 /// Positions among the keys.
 type Set = Vec<usize>;
 
+/// With the target that it stands for. Two targets are two keys even where they compute the same.
+type Key = (Expr, Option<usize>);
+
 pub struct Groups {
-    keys: Vec<Expr>,
+    keys: Vec<Key>,
     sets: Vec<Set>,
 }
 
@@ -43,7 +46,7 @@ impl Binder<'_> {
         Ok(Some(Groups { keys, sets }))
     }
 
-    fn grouping_sets(&mut self, node: &NodeEnum, keys: &mut Vec<Expr>, targets: &mut Targets) -> Result<Vec<Set>> {
+    fn grouping_sets(&mut self, node: &NodeEnum, keys: &mut Vec<Key>, targets: &mut Targets) -> Result<Vec<Set>> {
         let mut each = |nodes: &[Node]| {
             nodes.iter().map(|node| self.grouping_sets(inner(node)?, keys, targets)).collect::<Result<Vec<_>>>()
         };
@@ -77,13 +80,15 @@ impl Binder<'_> {
     }
 
     /// Unlike in `ORDER BY`, an input column wins over an output of the same name.
-    fn group_key(&mut self, node: &NodeEnum, targets: &mut Targets) -> Result<Expr> {
+    fn group_key(&mut self, node: &NodeEnum, targets: &mut Targets) -> Result<Key> {
         let is_input =
             bare_name(node).is_some_and(|name| self.level().bare_columns().any(|column| column.name == name));
         let output = if is_input { None } else { self.output_reference(node, targets, "GROUP BY")? };
         let Some(position) = output else {
             let key = self.within(Clause::GROUP, |binder| binder.expr_of(node))?;
-            return self.comparable(key);
+            let key = self.comparable(key)?;
+            let target = targets.items.iter().position(|target| target.expr == key);
+            return Ok((key, target));
         };
         self.make_comparable(&mut targets.items[position])?;
         let key = targets.items[position].expr.clone();
@@ -94,13 +99,14 @@ impl Binder<'_> {
         if level.windows.iter().any(|window| read.contains(&window.call.function.id)) {
             bail!(WINDOWING_ERROR, "window functions are not allowed in GROUP BY");
         }
-        Ok(key)
+        Ok((key, Some(position)))
     }
 
-    /// Aggregates `input`, and makes `above`, with the level's window and set calls, read the result.
+    /// Aggregates `input`, and makes `above`, which starts with the targets, and the level's window and set calls
+    /// read the result.
     pub(super) fn group(&mut self, input: Rel, groups: Groups, above: Vec<&mut Expr>) -> Result<Rel> {
         let level = self.level();
-        let mut read_by_keys: ColumnSet = groups.keys.iter().flat_map(Expr::columns).collect();
+        let mut read_by_keys: ColumnSet = groups.keys.iter().flat_map(|(key, _)| key.columns()).collect();
         let mut sets_below: Vec<SetCall> = Vec::new();
         for index in (0..level.sets.len()).rev() {
             if read_by_keys.contains(&level.sets[index].id) {
@@ -112,12 +118,19 @@ impl Binder<'_> {
 
         let mut grouped = Grouped {
             inputs: input.column_set(),
-            keys: groups.keys.into_iter().map(|key| (ColumnId::fresh(), key)).collect(),
+            keys: groups.keys.iter().map(|(key, _)| (ColumnId::fresh(), key.clone())).collect(),
             sets: groups.sets,
             calls: std::mem::take(&mut level.aggregates),
+            direct_arguments: Vec::new(),
         };
         let (mut windows, mut sets) = (std::mem::take(&mut level.windows), std::mem::take(&mut level.sets));
-        let mut exprs = above;
+        let (mut exprs, mut direct_arguments) = (above, std::mem::take(&mut level.direct_arguments));
+        for ((id, key), (_, target)) in grouped.keys.iter().zip(&groups.keys) {
+            if let Some(target) = *target {
+                *exprs[target] = Column { id: *id, ty: key.ty.clone() }.expr();
+            }
+        }
+        exprs.extend(direct_arguments.iter_mut().map(|(_, argument)| argument));
         exprs.extend(sets.iter_mut().flat_map(|set| &mut set.args));
         for window in &mut windows {
             let call = &mut window.call;
@@ -130,7 +143,7 @@ impl Binder<'_> {
             }
         }
         exprs.into_iter().try_for_each(|expr| grouped.read_from_groups(expr, level))?;
-        (level.windows, level.sets) = (windows, sets);
+        (level.windows, level.sets, grouped.direct_arguments) = (windows, sets, direct_arguments);
 
         let groupings = std::mem::take(&mut level.groupings);
         for _ in 1..grouped.sets.len() {
@@ -145,6 +158,8 @@ struct Grouped {
     keys: Vec<(ColumnId, Expr)>,
     sets: Vec<Set>,
     calls: Vec<AggregateCall>,
+    /// In terms of the keys.
+    direct_arguments: Vec<(ColumnId, Expr)>,
 }
 
 impl Grouped {
@@ -194,7 +209,17 @@ impl Grouped {
             let in_set = |position: usize| set.contains(&position);
             let keys =
                 self.keys.iter().enumerate().filter(|(position, _)| in_set(*position)).map(|(_, key)| key.clone());
-            let aggregate = input.clone().aggregate(keys.collect(), self.calls.clone());
+            let mut input = input.clone();
+            if !self.direct_arguments.is_empty() {
+                let value = |(position, (id, key)): (usize, &(ColumnId, Expr))| {
+                    (*id, if in_set(position) { key.clone() } else { Expr::null(key.ty.clone()) })
+                };
+                let (values, mut arguments) =
+                    (self.keys.iter().enumerate().map(value).collect(), self.direct_arguments.clone());
+                arguments.iter_mut().for_each(|(_, argument)| argument.substitute(&values));
+                input = input.extend(arguments);
+            }
+            let aggregate = input.aggregate(keys.collect(), self.calls.clone());
             let mut items: Vec<_> = self.calls.iter().map(|call| call.column().item()).collect();
             for (position, (id, key)) in self.keys.iter().enumerate() {
                 let column = Column { id: *id, ty: key.ty.clone() };

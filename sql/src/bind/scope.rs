@@ -44,6 +44,8 @@ pub struct Level {
     pub aggregates: Vec<AggregateCall>,
     /// Each `GROUPING(...)` with its arguments.
     pub groupings: Vec<(ColumnId, Vec<Expr>)>,
+    /// Those of ordered-set aggregates, where they read columns. They have one value for each group.
+    pub direct_arguments: Vec<(ColumnId, Expr)>,
     pub windows: Vec<PendingWindow>,
     pub named_windows: Vec<WindowDef>,
     pub sets: Vec<SetCall>,
@@ -59,6 +61,7 @@ impl Level {
             inputs: ColumnSet::new(),
             aggregates: Vec::new(),
             groupings: Vec::new(),
+            direct_arguments: Vec::new(),
             windows: Vec::new(),
             named_windows: Vec::new(),
             sets: Vec::new(),

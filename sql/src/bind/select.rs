@@ -172,9 +172,22 @@ impl Binder<'_> {
             false => input,
         };
         plan = add_windows(plan.filter(having), std::mem::take(&mut self.level().windows));
-        plan = expand(plan, std::mem::take(&mut self.level().sets), None).compute(exprs);
+        let mut sets = std::mem::take(&mut self.level().sets);
+        let with_ties = select.limit_option() == LimitOption::WithTies;
+        let on = if let Distinct::On(positions) = &distinct { positions.as_slice() } else { &[] };
+        let compared: Vec<_> = order.iter().map(|(position, _)| position).chain(on).copied().collect();
+        let reads_a_set = |expr: &Expr| sets.iter().any(|set| expr.columns().contains(&set.id));
+        // As in PostgreSQL, sets that the order does not depend on are expanded last, and so keep their own order.
+        let expands_last = !(sets.is_empty() || order.is_empty() || with_ties || matches!(distinct, Distinct::All))
+            && !compared.iter().any(|&position| reads_a_set(&exprs[position]));
+        let columns: Vec<_> = exprs.iter().map(|expr| Column::fresh(expr.ty.clone())).collect();
+        let (late, early): (Vec<_>, Vec<_>) =
+            columns.iter().map(|column| column.id).zip(exprs).partition(|(_, expr)| expands_last && reads_a_set(expr));
+        plan = match expands_last {
+            true => plan.extend(early),
+            false => expand(plan, std::mem::take(&mut sets), None).project(early),
+        };
 
-        let columns = plan.columns();
         let keys = order
             .into_iter()
             .map(|(position, by)| sort_key(by, columns[position].expr()))
@@ -189,9 +202,8 @@ impl Binder<'_> {
             }
         };
         plan = match count {
-            Some(count) if select.limit_option() == LimitOption::WithTies => {
-                limit_with_ties(plan, keys, count, offset)?
-            }
+            Some(count) if with_ties => limit_with_ties(plan, keys, count, offset)?,
+            count if expands_last => expand(plan.sort(keys), sets, None).extend(late).limit(count, offset),
             count => plan.sort(keys).limit(count, offset),
         };
         Ok(OpenQuery { query: Query { plan: plan.select(&columns[..targets.visible]), columns: outputs }, untyped })

@@ -72,6 +72,26 @@ fn each_pattern_gives_the_tokens_it_promises() {
     assert_eq!(client.failure("SELECT id FROM unfit").code, "55000");
 }
 
+/// Users keep tokens in their own tables, so these may never change.
+#[test]
+fn a_key_gives_the_tokens_that_it_always_gave() {
+    let project = project();
+    let state = project.home().join("state");
+    drop(Gateway::start_with(&project, Some(&state), &[]));
+    let key = format!("UPDATE scrim_key SET secret = '{}A=' WHERE purpose = 'masking'", "Az".repeat(21));
+    rusqlite::Connection::open(state.join("state.sqlite")).unwrap().execute_batch(&key).unwrap();
+    let sql =
+        "SELECT a.n, a.mail, b.n, b.mail, b.price FROM by_row a JOIN by_value b USING (id) WHERE id < 4 ORDER BY id";
+    assert_eq!(
+        Gateway::start_with(&project, Some(&state), &[]).connect("s").lines(sql),
+        [
+            "1514736346791720|r-4421927880580324016|5925081155697142|f3b9eb1e-0d47-409f-bb20-54e02689745f@x|5925081155697142",
+            "3374119592503848|r-1852792716195417383|5925081155697142|f3b9eb1e-0d47-409f-bb20-54e02689745f@x|4228583339486801",
+            "291216320910864|r-224475542455792319|4007957619271798|395a81bd-0482-4e2d-becb-83750c6ef84e@x|NULL"
+        ]
+    );
+}
+
 #[test]
 fn tokens_follow_the_state() {
     let project = project();
