@@ -29,6 +29,7 @@ is_present() {
             /Library/Developer/CommandLineTools/usr/lib/libclang.dylib
         ;;
     postgresql-15) [ -x "${SCRIM_TEST_POSTGRES_BIN:-/usr/lib/postgresql/15/bin}/postgres" ] ;;
+    python3-venv) python3 -c "import ensurepip" 2>/dev/null ;;
     mariadb-server) has mariadbd && has mariadb-install-db ;;
     *) has "$1" ;;
     esac

@@ -14,9 +14,10 @@ pub const PASSWORD: &str = "pw-of-the-tests";
 pub const READER: &str = "reader";
 pub const ADMIN: &str = "operator";
 
-/// The binary that was built with these tests.
+/// `SCRIM_TEST_BINARY`, or else the binary that was built with these tests.
 pub fn scrim() -> Command {
-    let binary = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("scrim");
+    let built = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("scrim");
+    let binary = std::env::var_os("SCRIM_TEST_BINARY").map_or_else(built, Into::into);
     assert!(binary.exists(), "build the workspace first, as scripts/test does");
     Command::new(binary)
 }
@@ -68,6 +69,13 @@ impl Gateway {
 
     pub fn connect_as_admin(&self, database: &str) -> Client {
         Client::connect(self.port, database, ADMIN)
+    }
+
+    /// In bytes, as Linux reports it.
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.daemon.server_id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 
     pub fn log(&self) -> String {

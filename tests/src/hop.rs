@@ -178,3 +178,24 @@ pub fn query(name: &str, driving: &str, joins: &[&str], select: &str, filter: &s
         + &tag("columns", &select.split_whitespace().map(column).collect::<String>());
     tag("query", &[text("name", name), text("drivingTableName", driving), text("whereClause", filter), lists].concat())
 }
+
+/// A field is `name` for a pass-through column, or `name:HopType=path`.
+pub fn json(name: &str, parent: &str, document: &str, fields: &str) -> String {
+    let field = |word: &str| match word.split_once(':').and_then(|(name, rest)| Some((name, rest.split_once('=')?))) {
+        Some((name, (ty, path))) => {
+            tag("field", &[text("name", name), text("hopType", ty), text("path", path)].concat())
+        }
+        None => tag("field", &(text("name", word) + &text("passThrough", "Y"))),
+    };
+    let (kind, parent) = parent.split_once(':').unwrap();
+    let settings = [
+        ("name", name),
+        ("parentSourceKind", kind),
+        ("parentSourceName", parent),
+        ("jsonFieldName", document),
+        ("ignoreMissingPath", "Y"),
+        ("defaultPathLeafToNull", "Y"),
+    ];
+    let fields = tag("fields", &fields.split(' ').map(field).collect::<String>());
+    tag("json-source", &(settings.map(|(name, value)| text(name, value)).concat() + &fields))
+}

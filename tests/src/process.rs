@@ -13,8 +13,7 @@ const NOBODY: u32 = 65_534;
 const START_TIME: Duration = Duration::from_secs(120);
 
 /// Runs its arguments until its input ends, which happens even when the tests are killed, and then removes the folder.
-const WATCHDOG: &str =
-    r#"signal=$1 folder=$2; shift 2; "$@" </dev/null & read -r _; kill "-$signal" $!; wait; rm -rf "$folder""#;
+const WATCHDOG: &str = r#"signal=$1 folder=$2; shift 2; "$@" </dev/null & echo $! >pid; read -r _; kill "-$signal" $!; wait; rm -rf "$folder""#;
 
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
@@ -67,6 +66,10 @@ pub struct Daemon {
 impl Daemon {
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.home.join("log")).unwrap()).into_owned()
+    }
+
+    pub fn server_id(&self) -> u32 {
+        fs::read_to_string(self.home.join("pid")).unwrap().trim().parse().unwrap()
     }
 
     pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {

@@ -204,7 +204,9 @@ impl Printer {
 
     fn aggregate_call(&mut self, call: &AggregateCall) -> Option<String> {
         let order = self.sort_keys(&call.order)?;
-        if order.len() != call.order.len() {
+        // A direct argument may read only the keys of its group, and a key that the plan has renamed is no longer one.
+        let direct = &call.args[..call.call.function.direct_args.unwrap_or(0)];
+        if order.len() != call.order.len() || direct.iter().any(|arg| !arg.columns().is_empty()) {
             return None;
         }
         let parts = AggregateParts {

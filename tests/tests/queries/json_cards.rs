@@ -8,27 +8,6 @@ use serde_json::json;
 
 const SECRET: &str = "s3cret";
 
-/// A field is `name` for a pass-through column, or `name:HopType=path`.
-fn json_card(name: &str, parent: &str, document: &str, fields: &str) -> String {
-    let field = |word: &str| match word.split_once(':').and_then(|(name, rest)| Some((name, rest.split_once('=')?))) {
-        Some((name, (ty, path))) => {
-            tag("field", &[text("name", name), text("hopType", ty), text("path", path)].concat())
-        }
-        None => tag("field", &(text("name", word) + &text("passThrough", "Y"))),
-    };
-    let (kind, parent) = parent.split_once(':').unwrap();
-    let settings = [
-        ("name", name),
-        ("parentSourceKind", kind),
-        ("parentSourceName", parent),
-        ("jsonFieldName", document),
-        ("ignoreMissingPath", "Y"),
-        ("defaultPathLeafToNull", "Y"),
-    ];
-    let fields = tag("fields", &fields.split(' ').map(field).collect::<String>());
-    tag("json-source", &(settings.map(|(name, value)| text(name, value)).concat() + &fields))
-}
-
 fn overriding(card: &str, field: &str, settings: &str) -> String {
     hop::with(card, &tag("fieldTypeMappings", &tag("fieldTypeMapping", &(text("sourceFieldName", field) + settings))))
 }
@@ -61,14 +40,14 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
         "s",
         &[
             hop::hidden(&hop::table("event", "pg", "id:Integer* body")),
-            json_card("head", "TABLE:event", "body", "id name:String=$.who.name total:BigNumber=$.sum"),
-            json_card(
+            hop::json("head", "TABLE:event", "body", "id name:String=$.who.name total:BigNumber=$.sum"),
+            hop::json(
                 "line",
                 "TABLE:event",
                 "body",
                 "id sku:String=$.lines[*].sku n:Integer=$.lines[*].n tags:String=$.lines[*].tags",
             ),
-            json_card("tag", "JSON:line", "tags", "id sku tag:String=$[*]"),
+            hop::json("tag", "JSON:line", "tags", "id sku tag:String=$[*]"),
             overriding(&german(hop::table("typed", "lite", "id:Integer born_on paid at")), "PAID", &money),
             german(hop::table("mistyped", "lite", "id:Integer born_on")),
             hop::free_sql("unmapped", "SELECT paid FROM typed"),
