@@ -16,32 +16,38 @@
 mod config;
 mod connection;
 mod exposure;
+mod feed;
 mod files;
 mod json;
 mod metadata;
 mod model;
 mod password;
 mod pattern;
+mod pipeline;
 mod problem;
 mod profile;
 mod project;
 mod secret;
 mod service;
+mod storage;
 mod variables;
 mod vault;
 pub mod xml;
 
 pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
+pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
 pub use model::{
-    Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride,
-    FileFormat, FreeSql, HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, Pipeline,
-    QueryTable, Relationship, RelationshipEnd, Table, Trim, TypeMappings, VisualQuery,
+    Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride, FreeSql,
+    HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, QueryTable, Relationship,
+    RelationshipEnd, Table, Trim, TypeMappings, VisualQuery,
 };
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
+pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};
 pub use problem::{Fault, Problem, Severity};
 pub use profile::Profile;
 pub use project::{Project, ProjectOptions};
 pub use secret::Secret;
 pub use service::Service;
+pub use storage::{Credentials, FileSet, Location, Locator, ObjectStore};
 pub use variables::Variables;
 pub use vault::{VaultClient, VaultRequest};

@@ -1,15 +1,17 @@
 //! The objects in the metadata folders that models refer to by name.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::feed::DataCatalog;
 use crate::files::{Files, local_path};
 use crate::json::{Document, Object};
 use crate::password::{AES_KEY, AES_KEY_FILE, SEED};
 use crate::variables::Resolver;
-use crate::{Configuration, Connection, Fault, Pattern, Problem, Profile, Secret, Variables};
+use crate::{Configuration, Connection, Fault, Locator, ObjectStore, Pattern, Problem, Profile, Secret, Variables};
 
 /// Everything that a model's cards can refer to.
 #[derive(Debug)]
@@ -19,6 +21,9 @@ pub(crate) struct Metadata {
     pub patterns: Registry<Pattern>,
     pub configurations: Registry<Configuration>,
     pub type_profiles: Registry<Profile>,
+    pub catalogs: Registry<DataCatalog>,
+    /// S3 connections, and MinIO ones.
+    stores: Arc<[Registry<ObjectStore>; 2]>,
 }
 
 impl Metadata {
@@ -44,7 +49,30 @@ impl Metadata {
             })?;
         let type_profiles =
             Registry::load("data type mapping", "data-type-mapping", folders, files, |_, _, root| Profile::read(root))?;
-        Ok(Self { variables, connections, patterns, configurations, type_profiles })
+        let catalogs = Registry::load("data catalog", "data-catalog", folders, files, |_, _, root| {
+            DataCatalog::read(root, &variables)
+        })?;
+        let credential_files = RefCell::new(Files::default());
+        let s3 = Registry::load("S3 connection", "S3ConnectionDefinition", folders, files, |_, _, root| {
+            ObjectStore::read_s3(root, &variables, &mut credential_files.borrow_mut())
+        })?;
+        credential_files.into_inner().into_paths().iter().for_each(|file| files.watch(file));
+        let minio = Registry::load("MinIO connection", "MinioConnectionDefinition", folders, files, |_, _, root| {
+            ObjectStore::read_minio(root, &variables)
+        })?;
+        Ok(Self {
+            variables,
+            connections,
+            patterns,
+            configurations,
+            type_profiles,
+            catalogs,
+            stores: Arc::new([s3, minio]),
+        })
+    }
+
+    pub fn locator(&self) -> Locator {
+        Locator { variables: self.variables.clone(), stores: self.stores.clone() }
     }
 }
 

@@ -94,6 +94,11 @@ impl Fault {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    /// For a fault in another file than the one that it is reported on.
+    pub(crate) fn within(self, file: &Path) -> Self {
+        Self { line: None, message: self.clone().in_file(file).to_string(), ..self }
+    }
+
     pub fn in_file(self, file: &Path) -> Problem {
         let Self { severity, line, message, remedy } = self;
         Problem { severity, file: file.to_owned(), line, card: None, message, remedy }

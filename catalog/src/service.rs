@@ -77,7 +77,7 @@ impl<'a> ServiceReader<'a> {
     fn model(&mut self, file: PathBuf) -> Result<Arc<Model>, Problem> {
         let read = |file: &PathBuf| {
             let bytes = self.files.read(file, MAX_MODEL_MEBIBYTES);
-            let model = bytes.and_then(|bytes| Model::read(file, &bytes, self.metadata));
+            let model = bytes.and_then(|bytes| Model::read(file, &bytes, self.metadata, self.files));
             model.map(Arc::new).map_err(|fault| fault.in_file(file))
         };
         self.models.entry(file).or_insert_with_key(read).clone()

@@ -79,6 +79,11 @@ impl Variables {
         self.decoder.decode(&resolved).map(Secret::new)
     }
 
+    /// Only `%%NAME%%` and `${NAME}`.
+    pub(crate) fn resolve_names(&self, text: &str) -> Result<String, Fault> {
+        Resolution::new(self, 0).names(text)
+    }
+
     /// Leaves out the hexadecimal pass, since `$[10]` in a JsonPath is an index.
     pub(crate) fn resolve_json_path(&self, text: &str) -> Result<String, Fault> {
         let mut resolution = Resolution::new(self, usize::MAX);

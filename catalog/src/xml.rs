@@ -18,7 +18,7 @@ use crate::files::count_line_ends;
 const MAX_DEPTH: usize = 100;
 const MAX_NODES: usize = 5_000_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Element {
     name: Arc<str>,
     text: String,
@@ -113,7 +113,11 @@ impl Element {
 
     /// A child as a boolean, false when it is absent.
     pub fn flag(&self, name: &str) -> bool {
-        ["y", "yes", "t", "true"].iter().any(|word| self.text_of(name).trim().eq_ignore_ascii_case(word))
+        self.child(name).is_some_and(Self::is_true)
+    }
+
+    pub fn is_true(&self) -> bool {
+        ["y", "yes", "t", "true"].iter().any(|word| self.text.trim().eq_ignore_ascii_case(word))
     }
 
     /// A child as an integer, `None` when it is absent or blank.

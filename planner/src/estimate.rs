@@ -30,6 +30,7 @@ pub fn estimate_rows(plan: &Rel) -> f64 {
             .min(count.as_literal().and_then(|count| count.as_int()).map_or(UNKNOWN_ROWS, |count| count as f64)),
         Rel::Union { .. } => inputs().sum(),
         Rel::Expand { .. } => largest() * 10.0,
+        Rel::Extend { extender, .. } => largest() * extender.expansion(),
         Rel::Apply(apply) => estimate_rows(&apply.input),
         _ => largest(),
     }

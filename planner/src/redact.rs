@@ -44,6 +44,15 @@ impl Blame {
         Error::new(SqlState::INVALID_TEXT_REPRESENTATION, format!("{}{reason}", self.0))
     }
 
+    /// Keeps the error's SQLSTATE. One that names a card already stays as it is.
+    pub fn adopt(&self, error: Error) -> Error {
+        if error.message.starts_with("card ") {
+            error
+        } else {
+            Error::new(error.state, format!("{}{}", self.0, error.message))
+        }
+    }
+
     pub fn unconvertible(&self, to: HopType) -> Error {
         self.error(&format!("a value cannot be converted to {to}"))
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
 use scrim_catalog::{Connection, Definition, Project, Service, Table};
-use scrim_sources::{Source, TableName};
+use scrim_sources::{NativeSql, Source, TableName};
 use scrim_types::{Error, Result};
 
 use crate::cards::{Cards, Known};
@@ -28,12 +28,15 @@ impl Snapshot {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
         let mut tables: HashMap<*const Connection, (&Arc<Connection>, Vec<TableName>)> = HashMap::new();
         for card in project.services().iter().flat_map(|service| &service.model).flat_map(|model| model.cards()) {
-            if let Ok(Definition::Table(table)) = &card.definition {
-                tables
-                    .entry(Arc::as_ptr(&table.connection))
-                    .or_insert_with(|| (&table.connection, Vec::new()))
-                    .1
-                    .push(table_name(table));
+            let wanted = match &card.definition {
+                Ok(Definition::Table(table)) => vec![(&table.connection, table_name(table))],
+                Ok(Definition::Pipeline(pipeline)) => {
+                    pipeline.queries().map(|query| (&query.connection, NativeSql::new(query).table_name())).collect()
+                }
+                _ => Vec::new(),
+            };
+            for (connection, name) in wanted {
+                tables.entry(Arc::as_ptr(connection)).or_insert_with(|| (connection, Vec::new())).1.push(name);
             }
         }
         let sources = tables
@@ -88,5 +91,5 @@ impl Snapshot {
 
 pub fn table_name(table: &Table) -> TableName {
     let spellings = |name: &String| table.connection.spellings(name);
-    TableName { schemas: table.schema.iter().flat_map(spellings).collect(), names: spellings(&table.name) }
+    TableName { schemas: table.schema.iter().flat_map(spellings).collect(), names: spellings(&table.name), query: None }
 }

@@ -9,20 +9,24 @@
 mod dialect;
 mod failure;
 mod mysql;
+mod native;
 mod pool;
 mod postgres;
 mod print;
 mod source;
 mod sqlite;
 mod statement;
+mod storage;
 mod table;
 mod tls;
 mod token_table;
 mod vault;
 
+pub use native::NativeSql;
 pub use print::{Printed, Printer, sole_source};
 pub use source::{Description, Source, SourceId};
-pub use statement::{Batches, Format, RowChunk, RowChunks, Statement};
+pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, RowChunk, RowChunks, Statement, produced_by};
+pub use storage::DataFile;
 pub use table::{NativeJoin, SourceColumn, SourceTable, TableName};
 pub use token_table::{HASHED_KEY_PREFIX, TokenKey, TokenTable};
 pub use vault::read_vault_secret;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use scrim_catalog::{Connection, Target};
-use scrim_types::{Reader, Result, Type, Value};
+use scrim_types::{Error, Reader, Result, Type, Value};
 
 use crate::dialect::Dialect;
 use crate::mysql::MySqlDriver;
@@ -25,6 +25,9 @@ const DOUBTED_FOR: Duration = Duration::from_secs(1);
 #[async_trait]
 pub(crate) trait Driver: Send + Sync {
     async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey>;
+
+    /// `query` is in brackets.
+    async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout>;
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
 
@@ -87,6 +90,8 @@ pub(crate) async fn fetch(
 pub(crate) struct Survey {
     dialect: Arc<dyn Dialect>,
     tables: HashMap<TableName, Layout>,
+    /// Why a query could not be described.
+    refusals: HashMap<TableName, Error>,
 }
 
 impl Survey {
@@ -107,7 +112,7 @@ impl Survey {
                 schemas.into_iter().find_map(|schema| table.names.iter().find_map(|name| find(schema, name)))?;
             Some((table.clone(), layout))
         });
-        Self { tables: tables.collect(), dialect }
+        Self { tables: tables.collect(), dialect, refusals: HashMap::new() }
     }
 
     /// Whether plans made for the one are right for the other. Row estimates may be up to ten times off.
@@ -196,7 +201,7 @@ impl Source {
         if let Some(current) = self.description() {
             return current;
         }
-        let outcome = self.driver.clone().describe(&self.wanted).await;
+        let outcome = self.survey().await;
         if let Err(error) = &outcome {
             tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
         }
@@ -210,9 +215,24 @@ impl Source {
         description
     }
 
+    async fn survey(&self) -> Result<Survey> {
+        let mut survey = self.driver.clone().describe(&self.wanted).await?;
+        for (name, query) in self.wanted.iter().filter_map(|name| Some((name, name.query.as_ref()?))) {
+            match self.driver.clone().describe_query(query).await {
+                Ok(layout) => drop(survey.tables.insert(name.clone(), layout)),
+                Err(error) => drop(survey.refusals.insert(name.clone(), error)),
+            }
+        }
+        Ok(survey)
+    }
+
     /// `name` is one of those that the source was made with.
     pub fn table(self: &Arc<Self>, description: &Arc<Description>, name: &TableName) -> Result<Option<SourceTable>> {
         let survey = description.outcome.as_ref().map_err(Clone::clone)?;
+        if let Some(refusal) = survey.refusals.get(name) {
+            description.doubt();
+            return Err(refusal.clone());
+        }
         Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows }| SourceTable {
             source: self.clone(),
             description: description.clone(),

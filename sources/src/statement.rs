@@ -17,8 +17,8 @@ pub type Batches = BoxStream<'static, Result<Batch>>;
 pub type RowChunks = BoxStream<'static, Result<RowChunk>>;
 
 /// A batch is closed at this many rows, or when its values pass this many bytes.
-pub(crate) const BATCH_ROWS: usize = 8192;
-pub(crate) const BATCH_BYTES: usize = 4 << 20;
+pub const BATCH_ROWS: usize = 8192;
+pub const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -81,9 +81,9 @@ pub(crate) fn fields(mut rest: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
 
 /// The batches that `work` sends, one ahead of the reader, and then its failure if it has one. It learns from the
 /// channel's closing that the reader has gone.
-pub(crate) fn produced_by<F: Future<Output = Result<()>> + Send + 'static>(
-    work: impl FnOnce(mpsc::Sender<Batch>) -> F,
-) -> Batches {
+pub fn produced_by<T: Send + 'static, F: Future<Output = Result<()>> + Send + 'static>(
+    work: impl FnOnce(mpsc::Sender<T>) -> F,
+) -> BoxStream<'static, Result<T>> {
     let (sender, mut receiver) = mpsc::channel(1);
     let outcome = stream::once(work(sender)).try_filter_map(|()| std::future::ready(Ok(None)));
     stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok), outcome).boxed()

@@ -15,6 +15,8 @@ use crate::source::{Description, Source};
 pub struct TableName {
     pub schemas: Vec<String>,
     pub names: Vec<String>,
+    /// A query in brackets, which stands in place of any name.
+    pub query: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +24,8 @@ pub struct SourceColumn {
     pub name: String,
     /// `Unknown` where the source declares none, and the card's type is to be used.
     pub ty: Type,
+    /// Where `ty` is unknown, that of one value.
+    pub guess: Option<Type>,
     pub typmod: i32,
     pub not_null: bool,
     pub in_primary_key: bool,

@@ -23,8 +23,7 @@ pub fn client_config(tls: &Tls, given: Vec<CertificateDer<'static>>) -> Result<C
         };
         roots.insert(RootCertStore::empty()).add_parsable_certificates(trusted);
     }
-    #[expect(deprecated, reason = "sqlx and pgwire use ring, and the other provider needs cmake to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(provider());
     let verifier = Verifier { roots, checks_name: tls.mode == TlsMode::VerifyFull, provider: provider.clone() };
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
@@ -39,6 +38,11 @@ pub fn client_config(tls: &Tls, given: Vec<CertificateDer<'static>>) -> Result<C
         (None, None) => Ok(builder.with_no_client_auth()),
         _ => Err("it needs both a client certificate and a client key"),
     }
+}
+
+#[expect(deprecated, reason = "sqlx and pgwire use ring, and the other provider needs cmake to build")]
+pub fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::column::position;
-use super::{Column, FileFormat, FreeSql, JsonSource, Masking, Pipeline, Table, TypeMappings, VisualQuery};
-use crate::{Fault, Problem};
+use super::{Column, FreeSql, JsonSource, Masking, Table, TypeMappings, VisualQuery};
+use crate::{Fault, FileTable, Pipeline, Problem};
 
 /// A card's place in its model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,12 +75,12 @@ pub struct Card {
 pub enum Definition {
     Table(Table),
     /// A table card over a file, whose location is in the catalog record of the card's feed.
-    File(FileFormat),
+    File(FileTable),
     Visual(VisualQuery),
     FreeSql(FreeSql),
     Json(JsonSource),
     Masking(Masking),
-    Pipeline(Pipeline),
+    Pipeline(Arc<Pipeline>),
 }
 
 impl Definition {

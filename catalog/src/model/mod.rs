@@ -26,7 +26,7 @@ pub use masking::Masking;
 pub use names::Names;
 pub use query::{ColumnRef, Equality, FreeSql, Join, JoinKind, QueryTable, VisualQuery};
 pub use relationship::{Multiplicity, Relationship, RelationshipEnd};
-pub use table::{FileFormat, Pipeline, Table};
+pub use table::Table;
 
 use crate::{Fault, Problem};
 

@@ -8,6 +8,8 @@ use super::names::{ByKind, Index};
 use super::relationship::{self, Relationship};
 use super::{Card, CardId, CardKind, Column, Configuration, Model, TypeMappings};
 use super::{json_source, link, masking, query, table};
+use crate::feed::check_feeds;
+use crate::files::Files;
 use crate::metadata::Metadata;
 use crate::xml::Element;
 use crate::{Fault, Problem};
@@ -25,7 +27,7 @@ const SECTIONS: [(CardKind, &str, &str); 5] = [
 ];
 
 impl Model {
-    pub(crate) fn read(file: &Path, bytes: &[u8], metadata: &Metadata) -> Result<Self, Fault> {
+    pub(crate) fn read(file: &Path, bytes: &[u8], metadata: &Metadata, files: &mut Files) -> Result<Self, Fault> {
         let root = Element::parse(bytes)?;
         if !root.is("source-model") {
             return Err(Fault::error(format!("expected <source-model>, found <{}>", root.name())).at(root.line()));
@@ -58,7 +60,7 @@ impl Model {
                 failures: Vec::new(),
                 remarks: Vec::new(),
             };
-            let card = draft.finish(kind, &file, &mut findings);
+            let card = draft.finish(kind, &file, files, &mut findings);
             cards.push(card);
         }
         link::link(&mut cards, &by_kind, &mut findings);
@@ -83,6 +85,8 @@ impl Model {
         };
         let shared_names = link::shared_names(&model);
         model.findings.extend(shared_names);
+        let stale_feeds = check_feeds(&model, metadata, files);
+        model.findings.extend(stale_feeds);
         Ok(model)
     }
 }
@@ -126,7 +130,7 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    fn finish(mut self, kind: CardKind, file: &Arc<Path>, findings: &mut Vec<Problem>) -> Card {
+    fn finish(mut self, kind: CardKind, file: &Arc<Path>, files: &mut Files, findings: &mut Vec<Problem>) -> Card {
         let element = self.element;
         let name = element.text_of("name");
         if name.trim().is_empty() {
@@ -134,11 +138,11 @@ impl<'a> Draft<'a> {
         }
         let hidden = self.is_hidden();
         let (definition, feed) = match kind {
-            CardKind::Table => (table::read_table(&mut self), "catalogSourceName"),
+            CardKind::Table => (table::read_table(&mut self, files), "catalogSourceName"),
             CardKind::Query => (query::read(&mut self), "publishedCatalogName"),
             CardKind::Json => (json_source::read(&mut self), "publishedCatalogName"),
             CardKind::Masking => (masking::read(&mut self), "publishedCatalogName"),
-            CardKind::Pipeline => (table::read_pipeline(&mut self), "catalogSourceName"),
+            CardKind::Pipeline => (table::read_pipeline(&mut self, files), "catalogSourceName"),
         };
         self.check_columns(kind);
         let type_mappings = TypeMappings::read(&mut self);
@@ -149,7 +153,7 @@ impl<'a> Draft<'a> {
             id: CardId(self.earlier_cards.len()),
             kind,
             name: name.to_owned(),
-            feed_name: Some(element.text_of(feed).trim()).filter(|feed| !feed.is_empty()).unwrap_or(name).to_owned(),
+            feed_name: feed_name(element, feed).to_owned(),
             description: element.text_of("description").to_owned(),
             hidden,
             columns: self.columns,
@@ -239,6 +243,11 @@ impl<'a> Draft<'a> {
         let kind = word(self.element, "parentSourceKind", kinds)?;
         self.find(kind, self.element.text_of("parentSourceName"), self.element.line_of("parentSourceName"))
     }
+}
+
+/// What `setting` says, or else the card's own name.
+pub(super) fn feed_name<'a>(card: &'a Element, setting: &str) -> &'a str {
+    Some(card.text_of(setting).trim()).filter(|feed| !feed.is_empty()).unwrap_or(card.text_of("name"))
 }
 
 /// One of `words`, or the first of them for an empty element. Hop takes the default for an unknown word too, which

@@ -1,12 +1,11 @@
 //! Table and pipeline cards: the two kinds that declare columns for rows from outside the model.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::read::{Draft, word};
+use super::read::{Draft, feed_name, word};
 use super::{Column, Definition, HopType};
-use crate::files::local_path;
-use crate::{Connection, Fault};
+use crate::files::{Files, local_path};
+use crate::{Connection, Fault, FileTable, Pipeline};
 
 /// A table or view in a database. [`Connection::spellings`] gives the ways to spell its names there.
 #[derive(Clone, Debug)]
@@ -17,21 +16,7 @@ pub struct Table {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FileFormat {
-    Csv,
-    Parquet,
-}
-
-#[derive(Clone, Debug)]
-pub struct Pipeline {
-    /// The `.hpl` file, which has not been opened.
-    pub file: PathBuf,
-    /// The transform whose rows the card holds.
-    pub output_transform: String,
-}
-
-pub(super) fn read_table(draft: &mut Draft) -> Result<Definition, Fault> {
+pub(super) fn read_table(draft: &mut Draft, files: &mut Files) -> Result<Definition, Fault> {
     read_columns(draft)?;
     for column in draft.columns.iter().filter(|column| column.hop_type == HopType::None) {
         draft.remarks.push(Fault::error(format!("column {:?} has no type", column.name)).at(column.line));
@@ -41,9 +26,12 @@ pub(super) fn read_table(draft: &mut Draft) -> Result<Definition, Fault> {
     }
     draft.warn_if_keyless();
 
-    let types = [("DATABASE", None), ("CSV", Some(FileFormat::Csv)), ("PARQUET", Some(FileFormat::Parquet))];
-    if let Some(format) = word(draft.element, "physicalType", &types)? {
-        return Ok(Definition::File(format));
+    let types = [("DATABASE", None), ("CSV", Some(true)), ("PARQUET", Some(false))];
+    if let Some(is_csv) = word(draft.element, "physicalType", &types)? {
+        let feed = feed_name(draft.element, "catalogSourceName");
+        let table = FileTable::read(feed, is_csv, draft.configuration, draft.metadata, files)?;
+        draft.remarks.extend(table.files.remark());
+        return Ok(Definition::File(table));
     }
     let connection = connection(draft).map_err(|fault| fault.at(draft.element.line_of("databaseName")))?;
     let name = match draft.element.text_of("tableName") {
@@ -66,7 +54,7 @@ fn connection(draft: &Draft) -> Result<Arc<Connection>, Fault> {
     draft.metadata.connections.require(&name, written)
 }
 
-pub(super) fn read_pipeline(draft: &mut Draft) -> Result<Definition, Fault> {
+pub(super) fn read_pipeline(draft: &mut Draft, files: &mut Files) -> Result<Definition, Fault> {
     read_columns(draft)?;
     if draft.columns.is_empty() {
         draft.failures.push(Fault::error("it has no columns").remedy("fetch the output transform's fields in Hop"));
@@ -77,7 +65,8 @@ pub(super) fn read_pipeline(draft: &mut Draft) -> Result<Definition, Fault> {
     };
     let file = local_path(&required("pipelineFilename")?)
         .map_err(|fault| fault.about("pipelineFilename").at(draft.element.line_of("pipelineFilename")))?;
-    Ok(Definition::Pipeline(Pipeline { file, output_transform: required("outputTransformName")? }))
+    let output = required("outputTransformName")?;
+    Ok(Definition::Pipeline(Arc::new(Pipeline::read(file, &output, draft.metadata, files, &mut draft.remarks)?)))
 }
 
 fn read_columns(draft: &mut Draft) -> Result<(), Fault> {

@@ -66,11 +66,13 @@ fn json_fields_get_names_and_types_through_a_chain() {
 
 #[test]
 fn variables_reach_free_sql_and_pipelines() {
-    let settings = tags("name=p pipelineFilename=/${WORD}.hpl outputTransformName=out");
+    let settings = tags("name=p pipelineFilename=${PROJECT_HOME}/${WORD}.hpl outputTransformName=out");
     let overrides = ["sourceFieldName=a targetHopType=Date", "sourceFieldName=A targetFieldName=b"];
     let content =
         settings + &list("columns", "column", &["name=a"]) + &list("fieldTypeMappings", "fieldTypeMapping", &overrides);
-    let model = Fixture::new().with("WORD", "one").model(&[
+    let fixture = Fixture::new().with("WORD", "one");
+    fixture.write("one.hpl", list("pipeline", "transform", &["name=out type=DataGrid"]));
+    let model = fixture.model(&[
         query(
             "name=q generationMode=FREE_SQL",
             &tag("freeSql", "SELECT 1 AS ${WORD}"),
@@ -80,7 +82,7 @@ fn variables_reach_free_sql_and_pipelines() {
     ]);
     let [free, pipeline] = model.cards() else { panic!("{model:?}") };
     assert!(matches!(&free.definition, Ok(Definition::FreeSql(f)) if f.sql == "SELECT 1 AS one" && f.key == ["one"]));
-    assert!(matches!(&pipeline.definition, Ok(Definition::Pipeline(p)) if p.file == *"/one.hpl"));
+    assert!(matches!(&pipeline.definition, Ok(Definition::Pipeline(p)) if p.file.ends_with("one.hpl")));
     let [last] = &pipeline.type_mappings.overrides[..] else { panic!("{pipeline:?}") };
     assert_eq!((last.rename.as_deref(), last.hop_type), (Some("b"), None));
 }

@@ -2,10 +2,13 @@
 //! hidden ones; a barrier then stands between them and whatever the client wrote.
 
 mod drift;
+mod file;
 mod free_sql;
 mod json;
 mod mapping;
 mod masking;
+mod pipeline;
+mod read;
 mod table;
 mod visual;
 
@@ -136,9 +139,8 @@ impl<'a> Cards<'a> {
             Definition::FreeSql(query) => self.free_sql(site, query),
             Definition::Masking(masking) => self.masking(site, masking),
             Definition::Json(source) => self.json(site, source),
-            Definition::File(_) | Definition::Pipeline(_) => {
-                Err(site.unsupported("this kind of card is not supported"))
-            }
+            Definition::File(table) => file::plan(site, table),
+            Definition::Pipeline(pipeline) => self.pipeline(site, pipeline),
         }
     }
 }
@@ -163,6 +165,16 @@ impl<'a> Site<'a> {
 
     fn unsupported(self, message: impl Into<String>) -> Error {
         Error::new(SqlState::FEATURE_NOT_SUPPORTED, self.fault(message).message.clone())
+    }
+
+    /// Lays an error in the settings at `place` on the card. Any other, such as a source's, stays as it is.
+    fn misconfigured(self, place: &str, error: Error) -> Error {
+        let message = [place, &error.message].join(if place.is_empty() { "" } else { ": " });
+        match error.state {
+            SqlState::CONFIG_FILE_ERROR => self.fault(message),
+            SqlState::FEATURE_NOT_SUPPORTED => self.unsupported(message),
+            _ => error,
+        }
     }
 
     /// Puts a barrier on top of the card's plan.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use scrim_catalog::Definition;
+use scrim_catalog::{Connection, Definition};
 use scrim_formats::sql_type;
-use scrim_sources::{SourceColumn, SourceTable};
+use scrim_sources::{Description, Source, SourceColumn, SourceTable};
 use scrim_sql::plan::{Column, Handle, Rel};
 use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Error, Result, Type};
@@ -28,12 +28,7 @@ impl Cards<'_> {
         let Definition::Table(definition) = site.card.definition.as_ref().map_err(unservable)? else {
             return Err(site.unsupported("only a database table can be used here"));
         };
-        let source = self.snapshot.source(&definition.connection)?;
-        let Some(description) = self.known.get(&source.id).cloned().or_else(|| source.description()) else {
-            self.undescribed.borrow_mut().insert(source.id, source.clone());
-            return Err(Error::internal("a source has not been described"));
-        };
-        self.rest_on([description.clone()]);
+        let (source, description) = self.described(&definition.connection)?;
         let Some(mut table) = source.table(&description, &table_name(definition))? else {
             description.doubt();
             return Err(
@@ -51,6 +46,16 @@ impl Cards<'_> {
             *column = Arc::new(SourceColumn::with_type(column, ty));
         }
         Ok(table)
+    }
+
+    pub(super) fn described(&self, connection: &Arc<Connection>) -> Result<(&Arc<Source>, Arc<Description>)> {
+        let source = self.snapshot.source(connection)?;
+        let Some(description) = self.known.get(&source.id).cloned().or_else(|| source.description()) else {
+            self.undescribed.borrow_mut().insert(source.id, source.clone());
+            return Err(Error::internal("a source has not been described"));
+        };
+        self.rest_on([description.clone()]);
+        Ok((source, description))
     }
 
     pub(super) fn physical_position(&self, site: Site, table: &SourceTable, name: &str) -> Result<usize> {

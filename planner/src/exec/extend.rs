@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use scrim_sources::Batches;
 use scrim_sql::plan::{Column, Expr, Extended, Extender, Extension, Handle, Rel};
-use scrim_types::Result;
+use scrim_types::{Batch, Error, Result};
 
 use super::program::Program;
 use super::{BATCH_ROWS, Execution};
@@ -16,16 +16,44 @@ pub fn run(
     columns: &[(usize, Column)],
 ) -> Result<Batches> {
     let extension = extender.0.clone().start(columns.iter().map(|(position, _)| *position).collect());
-    let next = |(mut rows, args, mut extension): (Batches, Vec<Program>, Box<dyn Extension>)| async move {
-        let Some(mut batch) = rows.try_next().await? else { return Ok(None) };
-        let Extended { origins, columns } = extension.extend(Program::project(&args, &batch)?).await?;
-        if let Some(origins) = origins {
-            batch = batch.take(&origins.into_iter().map(Some).collect::<Vec<_>>())?;
-        }
-        batch.columns.extend(columns);
-        Ok::<_, scrim_types::Error>(Some((stream::iter(batch.chunks(BATCH_ROWS).map(Ok)), (rows, args, extension))))
+    let run = Run {
+        rows: execution.stream(input)?,
+        args: execution.compile(args, &input.columns())?,
+        extension,
+        current: None,
     };
-    Ok(stream::try_unfold((execution.stream(input)?, execution.compile(args, &input.columns())?, extension), next)
-        .try_flatten()
-        .boxed())
+    let next = |mut run: Run| async move {
+        Ok::<_, Error>(run.next().await?.map(|batch| (stream::iter(batch.chunks(BATCH_ROWS).map(Ok)), run)))
+    };
+    Ok(stream::try_unfold(run, next).try_flatten().boxed())
+}
+
+struct Run {
+    rows: Batches,
+    args: Vec<Program>,
+    extension: Box<dyn Extension>,
+    /// The rows that the extension was last given.
+    current: Option<Batch>,
+}
+
+impl Run {
+    async fn next(&mut self) -> Result<Option<Batch>> {
+        if let Some(batch) = &self.current
+            && let Some(more) = self.extension.resume().await?
+        {
+            return beside(batch, more).map(Some);
+        }
+        let Some(batch) = self.rows.try_next().await? else { return Ok(None) };
+        let first = self.extension.extend(Program::project(&self.args, &batch)?).await?;
+        beside(self.current.insert(batch), first).map(Some)
+    }
+}
+
+fn beside(input: &Batch, Extended { origins, columns }: Extended) -> Result<Batch> {
+    let mut batch = match origins {
+        Some(origins) => input.take(&origins.into_iter().map(Some).collect::<Vec<_>>())?,
+        None => input.clone(),
+    };
+    batch.columns.extend(columns);
+    Ok(batch)
 }

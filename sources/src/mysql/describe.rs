@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use scrim_types::{Result, Type, Value};
+use sqlx::mysql::MySqlColumn;
+use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, TypeInfo};
 
 use super::MySqlDriver;
 use super::dialect::{MySql, is_date, literal};
@@ -16,6 +18,7 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
         .iter()
         .flat_map(|table| &table.names)
         .filter_map(|name| literal(&name.as_str().into(), &Type::Text))
+        .chain(["NULL".into()])
         .collect();
     let named = format!("table_name IN ({})", names.join(", "));
     // Joining the two views would make MariaDB open every table of the server.
@@ -113,7 +116,29 @@ fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
         not_null: row[6] == "NO" && !is_date(&ty),
         reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
         storage: Storage::Exact,
+        guess: None,
         collation: Some(row[7].clone()).filter(|collation| !collation.is_empty()),
         ty,
     }
+}
+
+pub async fn describe_query(driver: Arc<MySqlDriver>, query: &str) -> Result<Layout> {
+    let mut lease = driver.pool.lease(&driver.name, || driver.connect()).await?;
+    let sql = AssertSqlSafe(format!("SELECT * FROM {query} q")).into_sql_str();
+    let prepared = lease.connection.link.prepare(sql).await.map_err(|failure| driver.failure(&failure))?;
+    let described = |(number, field): (usize, &MySqlColumn)| {
+        let declared = field.type_info().name().to_lowercase().replace("boolean", "tinyint(1)");
+        let kind = declared.split([' ', '(']).next().unwrap_or_default();
+        let is_text = ["char", "text", "enum", "set"].iter().any(|word| kind.ends_with(word));
+        // A result does not tell its collations, so each text gets one that no other shares.
+        let collation = if is_text { format!("{number} of {query}") } else { String::new() };
+        let row = [field.name(), if is_text { "text" } else { kind }, &declared, "", "", "", "YES", &collation, ""];
+        Arc::new(column(&row.map(str::to_owned), driver.target.tiny_int1_is_bit))
+    };
+    // The connection is not kept, since it would remember the statement's columns after they changed.
+    Ok(Layout {
+        from: query.to_owned(),
+        columns: prepared.columns().iter().enumerate().map(described).collect(),
+        rows: None,
+    })
 }

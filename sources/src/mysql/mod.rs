@@ -21,7 +21,7 @@ use crate::failure::{connection_lost, misfit, refused};
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
-use crate::table::TableName;
+use crate::table::{Layout, TableName};
 
 pub struct MySqlDriver {
     name: String,
@@ -180,6 +180,10 @@ impl MySqlDriver {
 impl Driver for MySqlDriver {
     async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey> {
         describe::describe(self, wanted).await
+    }
+
+    async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout> {
+        describe::describe_query(self, query).await
     }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {

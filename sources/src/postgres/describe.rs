@@ -7,8 +7,10 @@ use scrim_types::{EnumType, Result, Type, Value, stable_oid};
 
 use super::PostgresDriver;
 use super::dialect::Postgres;
+use super::exchange::Exchange;
 use crate::dialect::Dialect;
 use crate::source::{Survey, fetch};
+use crate::statement::Request;
 use crate::table::{Layout, SourceColumn, Storage, TableName};
 
 const SERVER: &str = "
@@ -90,6 +92,7 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         reading,
         storage: Storage::Exact,
         collation: None,
+        guess: None,
     }
 }
 
@@ -104,4 +107,32 @@ fn is_read_as_itself(ty: &Type) -> bool {
 
 fn text(value: &Value) -> String {
     value.as_text().unwrap_or_default().to_owned()
+}
+
+pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<Layout> {
+    let request = Request::new(format!("SELECT * FROM {query} q LIMIT 0"), Vec::new(), Vec::new());
+    let mut exchange = Exchange::start(driver.clone(), Arc::new(request), &[], &[]).await?;
+    while exchange.next_row().await?.is_some() {}
+    let mut columns: Vec<Arc<SourceColumn>> = Vec::new();
+    for field in &exchange.fields {
+        let mut names =
+            std::iter::once(field.name.clone()).chain((1..).map(|number| format!("{:.50}_{number}", field.name)));
+        let name = names.find(|name| columns.iter().all(|earlier| earlier.name != *name)).unwrap_or_default();
+        // A result does not tell its collations, so any text is taken to have one of its own.
+        let is_text = |ty: Type| matches!(ty.element().unwrap_or(ty), Type::Text | Type::Varchar | Type::Bpchar);
+        let collation = if Type::from_oid(field.type_id).is_some_and(is_text) { -1 } else { 0 };
+        let row = [
+            name.into(),
+            field.type_id.into(),
+            field.type_modifier.into(),
+            false.into(),
+            collation.into(),
+            Value::Null,
+            Value::Null,
+            false.into(),
+        ];
+        columns.push(Arc::new(column(&driver.name, &row)));
+    }
+    let names: Vec<_> = columns.iter().map(|column| format!("\"{}\"", column.name.replace('"', "\"\""))).collect();
+    Ok(Layout { from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")), columns, rows: None })
 }

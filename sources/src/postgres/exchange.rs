@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt};
-use pgwire::messages::data::{DataRow, RowDescription};
+use pgwire::messages::data::{DataRow, FieldDescription, RowDescription};
 use pgwire::messages::extendedquery::{
     Bind, Close, Describe, Execute, Parse, Sync, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
 };
@@ -30,6 +30,8 @@ pub struct Exchange {
     /// `None` once the source has finished.
     lease: Option<Lease<Connection>>,
     first_reply: Option<Reply>,
+    /// The result's columns, once the source has described them.
+    pub fields: Vec<FieldDescription>,
 }
 
 impl Exchange {
@@ -45,7 +47,7 @@ impl Exchange {
         };
         let arguments = request.parameters.iter().zip(arguments).map(encode).collect::<Result<Vec<_>>>()?;
         let keep_prepared = request.is_repeated();
-        let mut exchange = Self { driver, request, lease: None, first_reply: None };
+        let mut exchange = Self { driver, request, lease: None, first_reply: None, fields: Vec::new() };
         loop {
             let driver = &exchange.driver;
             let lease = exchange.lease.insert(driver.pool.lease(&driver.name, || driver.connect()).await?);
@@ -84,6 +86,7 @@ impl Exchange {
                     lease.connection.forget(self.request.id);
                     return Err(layout_changed(&self.driver.name));
                 }
+                Some(Ok(Reply::RowDescription(description))) => self.fields = description.fields,
                 Some(Ok(Reply::ErrorResponse(error))) => {
                     lease.connection.forget(self.request.id);
                     failure = Some(refused(&self.driver.name, state(&error)));

@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Request, RowChunk, RowChunks, fields};
-use crate::table::TableName;
+use crate::table::{Layout, TableName};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -50,6 +50,10 @@ impl Stage {
 impl Driver for PostgresDriver {
     async fn describe(self: Arc<Self>, wanted: &[TableName]) -> Result<Survey> {
         describe::describe(self, wanted).await
+    }
+
+    async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout> {
+        describe::describe_query(self, query).await
     }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {

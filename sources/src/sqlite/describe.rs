@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 use scrim_types::Type;
 
@@ -53,6 +54,7 @@ fn layout(
             reading: None,
             storage,
             collation: None,
+            guess: None,
         }))
     })?;
     let from = format!("{}.{}", dialect.quote(&schema), dialect.quote(name));
@@ -96,4 +98,38 @@ fn nearest_type(declared: &str) -> (Type, i32) {
     let sized = matches!(ty, Type::Numeric | Type::Varchar) && !modifiers.is_empty();
     let typmod = sized.then(|| ty.typmod(&modifiers).ok()).flatten();
     (ty, typmod.unwrap_or(-1))
+}
+
+/// An expression declares no type, so the one that it has in the first row is noted, as JDBC reports it.
+pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<Layout> {
+    let mut statement = connection.prepare(&format!("SELECT * FROM {query} LIMIT 1"))?;
+    let declared = |column: rusqlite::Column| {
+        let (ty, typmod) = nearest_type(&column.decl_type().unwrap_or_default().to_uppercase());
+        let name = column.name().to_owned();
+        SourceColumn {
+            name,
+            ty,
+            typmod,
+            not_null: false,
+            in_primary_key: false,
+            reading: None,
+            storage: Storage::Loose,
+            collation: None,
+            guess: None,
+        }
+    };
+    let mut columns: Vec<_> = statement.columns().map(declared).collect();
+    if columns.iter().any(|column| column.ty == Type::Unknown)
+        && let Some(row) = statement.query([])?.next()?
+    {
+        for (position, column) in columns.iter_mut().enumerate() {
+            column.guess = match row.get_ref(position)? {
+                ValueRef::Integer(_) => Some(Type::Int8),
+                ValueRef::Real(_) => Some(Type::Float8),
+                ValueRef::Blob(_) => Some(Type::Bytea),
+                ValueRef::Text(_) | ValueRef::Null => None,
+            };
+        }
+    }
+    Ok(Layout { from: query.to_owned(), columns: columns.into_iter().map(Arc::new).collect(), rows: None })
 }

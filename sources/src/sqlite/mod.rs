@@ -24,7 +24,7 @@ use crate::failure::{cannot_connect, connection_lost, misfit, refused};
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
-use crate::table::TableName;
+use crate::table::{Layout, TableName};
 
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 /// How many of SQLite's instructions run between two looks at whether the rows are still wanted.
@@ -155,6 +155,14 @@ impl Driver for SqliteDriver {
         let wanted = wanted.to_vec();
         self.on_connection(move |driver, connection| {
             describe::describe(connection, &wanted).map_err(|failure| driver.failure(failure))
+        })
+        .await
+    }
+
+    async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout> {
+        let query = query.to_owned();
+        self.on_connection(move |driver, connection| {
+            describe::describe_query(connection, &query).map_err(|failure| driver.failure(failure))
         })
         .await
     }

@@ -20,6 +20,11 @@ pub trait Extender: Debug + Send + Sync {
         false
     }
 
+    /// Roughly how many rows each row gives.
+    fn expansion(&self) -> f64 {
+        1.0
+    }
+
     /// Begins one execution, which needs the columns at these positions.
     fn start(self: Arc<Self>, wanted: Vec<usize>) -> Box<dyn Extension>;
 }
@@ -27,6 +32,11 @@ pub trait Extender: Debug + Send + Sync {
 pub trait Extension: Send {
     /// Takes the arguments of the next rows.
     fn extend(&mut self, args: Batch) -> Pin<Box<dyn Future<Output = Result<Extended>> + Send + '_>>;
+
+    /// More results for the same rows, until there is `None`.
+    fn resume(&mut self) -> Pin<Box<dyn Future<Output = Result<Option<Extended>>> + Send + '_>> {
+        Box::pin(std::future::ready(Ok(None)))
+    }
 }
 
 pub struct Extended {

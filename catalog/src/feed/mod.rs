@@ -1,0 +1,92 @@
+//! Feeds: the records of Hop's data catalog that describe sources. One locates a file table, and shows whether
+//! a card has changed since it was published.
+
+mod file_table;
+mod stale;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use file_table::{CsvFormat, FileField, FileFormat, FileTable};
+pub(crate) use stale::check_feeds;
+
+use crate::files::{Files, local_path};
+use crate::json::{Document, Object};
+use crate::metadata::Metadata;
+use crate::{Column, Configuration, Fault, HopType, Variables};
+
+/// A data catalog kept in files.
+#[derive(Debug)]
+pub(crate) struct DataCatalog {
+    folder: PathBuf,
+}
+
+impl DataCatalog {
+    pub fn read(root: Object, variables: &Variables) -> Result<Self, Fault> {
+        if !root.flag("enabled")? {
+            return Err(Fault::error("it is not enabled"));
+        }
+        let (plugin, settings) = root.plugin("catalog")?;
+        if plugin != "FILE" {
+            return Err(Fault::error(format!("a catalog of type {plugin} is not supported")));
+        }
+        let folder = match settings.resolved("storageDirectory", variables)? {
+            given if given.trim().is_empty() => variables.resolve("${PROJECT_HOME}/catalog-data")?,
+            given => given,
+        };
+        Ok(Self { folder: local_path(&folder)? })
+    }
+}
+
+/// The folder of one project's feeds.
+struct Feeds(PathBuf);
+
+impl Feeds {
+    fn open(configuration: &Configuration, metadata: &Metadata, files: &mut Files) -> Result<Self, Fault> {
+        let written = configuration.catalog_connection.trim();
+        if written.is_empty() {
+            return Err(Fault::error("the model names no data catalog").remedy("set its catalogConnection"));
+        }
+        let catalog: Arc<DataCatalog> = metadata.catalogs.require(&metadata.variables.resolve(written)?, written)?;
+        let home = metadata.variables.resolve("${PROJECT_HOME}")?;
+        let projects = catalog.folder.join("hop");
+        let own = projects.join(Path::new(&home).file_name().unwrap_or("project".as_ref()));
+        // Hop files records under the name of the project's folder, which a checkout or a container changes.
+        let folder =
+            match files.list(&projects)?.into_iter().filter(|entry| entry.is_dir()).collect::<Vec<_>>().as_slice() {
+                [only] => only.clone(),
+                _ => own,
+            };
+        Ok(Self(folder.join("sources")))
+    }
+
+    /// `None` if the feed is not published.
+    fn read<T>(
+        &self,
+        name: &str,
+        files: &mut Files,
+        read: impl FnOnce(Object) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        let name = name.replace('\\', "/").replace("..", "_");
+        let file = self.0.join(format!("{}.json", name.trim_start_matches('/')));
+        files.watch(&file);
+        let record = file.exists().then(|| Document::read(files, &file).and_then(|record| read(record.root())));
+        record.transpose().map_err(|fault| fault.within(&file))
+    }
+}
+
+fn read_column(field: Object) -> Result<Column, Fault> {
+    let number = |key| field.text(key).map(|text| text.trim().parse::<u32>().ok());
+    let source_type = field.text("sourceDataType")?;
+    let hop_type = match HopType::parse(&field.text("hopType")?) {
+        HopType::None => HopType::parse(&source_type),
+        declared => declared,
+    };
+    Ok(Column {
+        source_type,
+        length: number("length")?,
+        precision: number("precision")?,
+        key_position: number("primaryKeyPosition")?.filter(|&position| position > 0),
+        ..Column::new(&field.text("name")?, hop_type)
+    })
+}
