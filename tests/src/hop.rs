@@ -114,7 +114,7 @@ pub fn hidden(card: &str) -> String {
 }
 
 /// Columns as words: `name`, `name:HopType`, with `*` after a column of the key and `=pattern` for a mask.
-fn columns(item: &str, words: &str) -> String {
+pub(crate) fn columns(item: &str, words: &str) -> String {
     let mut keys = 0;
     let column = |word: &str| {
         let (word, pattern) = word.split_once('=').unwrap_or((word, ""));

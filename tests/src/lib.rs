@@ -6,6 +6,7 @@
 mod client;
 mod gateway;
 pub mod hop;
+pub mod pipeline;
 mod process;
 mod servers;
 mod stand;

@@ -142,14 +142,11 @@ impl Position {
     }
 
     fn text(&mut self, text: &str) -> Result<(), &'static str> {
-        if self.depth == 0 {
-            return if text.trim_start_matches('\u{feff}').trim().is_empty() {
-                Ok(())
-            } else {
-                Err("there is text outside the root element")
-            };
+        // Text before the root, as a badly closed comment leaves it, can change no row. Text after it could be rows.
+        if self.depth == 0 && self.has_root && !text.trim().is_empty() {
+            return Err("there is text after the root element");
         }
-        if self.held.is_some() {
+        if self.depth > 0 && self.held.is_some() {
             self.tree.push(Kind::Text, self.open, "", text);
         }
         Ok(())

@@ -61,7 +61,9 @@ fn a_document_is_read_in_the_encoding_that_it_declares() {
 fn a_bad_document_fails_and_is_not_quoted() {
     let deep = "<secret>".repeat(100_000);
     let entity = "<!DOCTYPE a [<!ENTITY secret SYSTEM 'secret.txt'>]><a>&secret;</a>";
-    for document in ["", "<secret>", "<a></secret>", "<a/><secret/>", "secret<a/>", "<a secret/>", entity, &deep] {
+    for document in
+        ["", "<secret>", "<a></secret>", "<a/><secret/>", "<a/>secret", "secret", "<a secret/>", entity, &deep]
+    {
         let error = rows(&extraction("/a", &["."]), document.as_bytes()).unwrap_err();
         assert!(error.message.starts_with("the document is not valid XML") && !error.message.contains("secret"));
     }
