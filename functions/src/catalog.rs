@@ -43,6 +43,7 @@ pub(crate) fn declare(t: &mut Table) {
     t.session(
         "pg_relation_size(regclass, text?) int8; pg_table_size/pg_indexes_size/pg_total_relation_size(regclass) int8",
     );
+    t.session("pg_column_is_updatable(regclass, int2, bool) bool");
     t.session("pg_relation_is_publishable(regclass) bool; pg_relation_is_updatable(regclass, bool) int4");
     t.session(
         "has_table_privilege/has_any_column_privilege/has_schema_privilege/has_sequence_privilege/has_function_privilege/\
@@ -69,6 +70,7 @@ pub(crate) fn declare_server(t: &mut Table) {
         "pg_has_role(T, text) bool; pg_has_role(name, T, text) bool; pg_has_role(oid, T, text) bool for name oid",
     );
     t.session("pg_database_size/pg_tablespace_size(T) int8 for name oid");
+    t.session("_pg_char_max_length/_pg_numeric_precision/_pg_numeric_scale/_pg_datetime_precision(oid, int4) int4");
     t.session("pg_client_encoding() name; pg_postmaster_start_time() timestamptz");
     t.session("pg_cancel_backend(int4) bool; pg_terminate_backend(int4, int8?) bool").volatile();
     t.session("pg_show_all_settings/pg_stat_get_activity() _record").internal();

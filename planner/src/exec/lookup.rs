@@ -9,12 +9,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use scrim_functions::Comparison;
 use scrim_sources::Batches;
 use scrim_sql::plan::{Buffer, Expr, JoinKind, Op, Rel, Test};
-use scrim_types::{Result, Type, Value};
+use scrim_types::{Batch, Error, Result, Type, Value};
 
 use super::keyed::{KeyedTable, Search, searchable_column};
+use super::pairing::{self, split_keys};
 use super::program::Program;
 use super::{Execution, Held, island};
-use crate::optimize::{equi_key, push_filters};
+use crate::optimize::push_filters;
 use crate::place::Fragment;
 
 /// With more rows than this on the first side, the other is read whole.
@@ -43,27 +44,27 @@ pub fn run(execution: &Execution, kind: JoinKind, left: &Rel, right: &Rel, on: &
         }
         let buffer = Buffer::handle();
         let first = Rel::scan(buffer.clone(), first_columns);
-        let second = if held.rows <= MAX_KEYS { narrowed(&execution, &first, &held, second, &on)? } else { second };
-        let joined = first.join(kind, second, on);
-        let rows = island::run(&execution.with_buffer(&buffer, held.batches.clone()), &joined, None)?;
-        Ok::<_, scrim_types::Error>(rows.inspect(move |_| _ = &held).map_ok(move |batch| batch.select(&order)).boxed())
+        let rows = if held.rows <= MAX_KEYS {
+            let types: Vec<_> = first.columns().into_iter().map(|column| column.ty).collect();
+            let few = Batch::concat(&types, &held.batches)?;
+            let second = narrowed(&execution, &first, &few, second, &on)?;
+            pairing::join(&execution, kind, &first, few, &second, &on)?
+        } else {
+            island::run(&execution.with_buffer(&buffer, held.batches.clone()), &first.join(kind, second, on), None)?
+        };
+        Ok::<_, Error>(rows.inspect(move |_| _ = &held).map_ok(move |batch| batch.select(&order)).boxed())
     };
     Ok(stream::once(start).try_flatten().boxed())
 }
 
 /// The second side, with only the rows that can match one of the first.
-fn narrowed(execution: &Execution, first: &Rel, held: &Held, second: Rel, on: &[Expr]) -> Result<Rel> {
-    let (sides, mut filters) = ((first.column_set(), second.column_set()), Vec::new());
-    let equalities = on.iter().filter(|predicate| predicate.op != Op::NotDistinct);
-    for (own, other) in equalities.filter_map(|predicate| equi_key(predicate, &sides.0, &sides.1)) {
-        if searchable_column(other).is_none() {
-            continue;
-        }
-        let (program, mut keys) = (Program::compile(own, &first.columns(), execution)?, HashSet::new());
-        for batch in &held.batches {
-            let values = program.reader(batch)?;
-            (0..batch.rows).try_for_each(|row| values.value(row).map(|key| _ = keys.insert(key)))?;
-        }
+fn narrowed(execution: &Execution, first: &Rel, rows: &Batch, second: Rel, on: &[Expr]) -> Result<Rel> {
+    let mut filters = Vec::new();
+    for (own, other) in
+        split_keys(on, first, &second).0.into_iter().filter(|(_, other)| searchable_column(other).is_some())
+    {
+        let values = Program::compile(own, &first.columns(), execution)?.reader(rows)?;
+        let keys = (0..rows.rows).map(|row| values.value(row)).collect::<Result<HashSet<_>>>()?;
         let keys = Expr::literal(Value::Array(keys.into_iter().collect()), other.ty.array_of());
         let is_among = Op::Quantified { test: Test::Compare(Comparison::Eq), all: false };
         filters.push(Expr::new(is_among, vec![other.clone(), keys], Type::Bool));

@@ -13,6 +13,7 @@ mod frame;
 mod island;
 mod keyed;
 mod lookup;
+mod pairing;
 mod program;
 mod recursive;
 mod runtime;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use scrim_functions::{Body, quote_ident};
-use scrim_types::{RegKind, Result, Value, bail};
+use scrim_types::{RegKind, Result, Type, Value, bail};
 
 use super::{CatalogSession, oid_at};
 use crate::system::objects::{Constraint, Relation, Routine, Schema, built_in, database_oid, name_list};
-use crate::system::tables::{DEFAULT_TABLESPACE, databases};
+use crate::system::tables::{DEFAULT_TABLESPACE, Measures, databases};
 
 impl CatalogSession {
     /// `None` if the function is not one of these.
@@ -49,6 +49,17 @@ impl CatalogSession {
             ("pg_database_size", [database]) => self.require_database(database)?.then_some(0).into(),
             ("pg_tablespace_size", [it]) => {
                 (oid == DEFAULT_TABLESPACE.0 || it.as_text() == Some(DEFAULT_TABLESPACE.1)).then_some(0).into()
+            }
+            ("pg_column_is_updatable", _) => false.into(),
+            (_, [_, Value::Int(typmod)]) if let Some(measure) = function.strip_prefix("_pg_") => {
+                let measures = Type::from_oid(oid).map(|ty| Measures::of(&ty, *typmod as i32)).unwrap_or_default();
+                match measure {
+                    "char_max_length" => measures.length,
+                    "numeric_precision" => measures.precision,
+                    "numeric_scale" => measures.scale,
+                    _ => measures.fractional_digits,
+                }
+                .into()
             }
             ("pg_relation_is_publishable", _) => relation(oid)?.map(|_| false).into(),
             ("pg_relation_is_updatable", _) => {

@@ -1,7 +1,8 @@
 //! The views of the SQL standard that have rows here. Their columns have the base types of PostgreSQL's domains.
 
-use scrim_types::{Type, character_length, numeric_precision_scale};
+use scrim_types::Type;
 
+use super::Measures;
 use super::types::COLLATIONS;
 use crate::system::definition::Content::{Objects, Server};
 use crate::system::definition::{Definitions, Rows, row};
@@ -9,8 +10,6 @@ use crate::system::objects::{Attribute, Constraint, Kind, PG_CATALOG, Part, Rela
 
 const TABLE: &str = "table_catalog=@database table_schema,table_name";
 const CONSTRAINT: &str = "constraint_catalog=@database constraint_schema,constraint_name";
-/// What PostgreSQL gives as the octet length of text without a limit.
-const MAX_OCTETS: i32 = 1 << 30;
 
 #[rustfmt::skip]
 pub fn declare(d: &mut Definitions) {
@@ -30,7 +29,7 @@ pub fn declare(d: &mut Definitions) {
          udt_catalog=@database udt_schema,udt_name scope_catalog,scope_schema,scope_name=null maximum_cardinality:int4=null
          dtd_identifier is_self_referencing,is_identity:varchar=NO
          identity_generation,identity_start,identity_increment,identity_maximum,identity_minimum:varchar=null
-         identity_cycle:varchar=NO is_generated:varchar=NEVER generation_expression:varchar=null is_updatable:varchar"));
+         identity_cycle:varchar=NO is_generated:varchar=NEVER generation_expression:varchar=null is_updatable:varchar=NO"));
     d.view("views", Objects(views), &format!(
         "{TABLE} view_definition:varchar check_option:varchar=NONE
          is_updatable,is_insertable_into,is_trigger_updatable,is_trigger_deletable,is_trigger_insertable_into:varchar=NO"));
@@ -85,43 +84,15 @@ fn columns(part: &Part, rows: &mut Rows) {
                 Type::Enum(_) => "USER-DEFINED".to_owned(),
                 _ => ty.to_string(),
             };
-            let is_text = matches!(ty, Type::Text | Type::Varchar | Type::Bpchar);
-            let length = character_length(*typmod).filter(|_| is_text);
-            let octets = is_text.then(|| length.map_or(MAX_OCTETS, |length| length * 4));
-            let (precision, radix, scale) = numeric_shape(ty, *typmod);
+            let Measures { length, octets, precision, radix, scale, fractional_digits } = Measures::of(ty, *typmod);
             let home = |entry: &TypeEntry| entry.schema.name.clone();
             let schema = if is_built_in { Some(PG_CATALOG.to_owned()) } else { part.types.find(ty.oid()).map(home) };
             let fields = (*ty == Type::Interval).then(|| ty.display(*typmod).to_uppercase());
             let fields = fields.as_deref().and_then(|fields| fields.strip_prefix("INTERVAL "));
             row!(rows; &table.schema.name, &table.name, name, number, yes_or_no(!not_null), data_type, length, octets,
-                precision, radix, scale, fractional_digits(ty, *typmod), fields, schema, &*ty.typname(),
-                number.to_string(), yes_or_no(table.is_temporary()));
+                precision, radix, scale, fractional_digits, fields, schema, &*ty.typname(),
+                number.to_string());
         }
-    }
-}
-
-/// The precision, its radix, and the scale.
-fn numeric_shape(ty: &Type, typmod: i32) -> (Option<i32>, Option<i32>, Option<i32>) {
-    match ty {
-        _ if ty.is_integer() => (Some(i32::from(ty.length()) * 8), Some(2), Some(0)),
-        Type::Float4 => (Some(24), Some(2), None),
-        Type::Float8 => (Some(53), Some(2), None),
-        Type::Numeric => {
-            let (precision, scale) = numeric_precision_scale(typmod).unzip();
-            (precision, Some(10), scale)
-        }
-        _ => (None, None, None),
-    }
-}
-
-fn fractional_digits(ty: &Type, typmod: i32) -> Option<i32> {
-    match ty {
-        Type::Date => Some(0),
-        // An interval keeps its fields in the upper half, and all ones stand for no stated precision.
-        Type::Time | Type::TimeTz | Type::Timestamp | Type::TimestampTz | Type::Interval => {
-            Some((typmod & 0xFFFF).min(6))
-        }
-        _ => None,
     }
 }
 

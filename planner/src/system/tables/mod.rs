@@ -2,6 +2,7 @@
 
 mod empty;
 mod information_schema;
+mod measures;
 mod relations;
 mod routines;
 mod server;
@@ -10,6 +11,7 @@ mod types;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use measures::Measures;
 pub use server::{DEFAULT_TABLESPACE, databases};
 
 use super::definition::{Definition, Definitions};
