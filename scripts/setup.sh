@@ -31,6 +31,10 @@ is_present() {
     postgresql-15) [ -x "${SCRIM_TEST_POSTGRES_BIN:-/usr/lib/postgresql/15/bin}/postgres" ] ;;
     python3-venv) python3 -c "import ensurepip" 2>/dev/null ;;
     mariadb-server) has mariadbd && has mariadb-install-db ;;
+    default-jdk-headless) has javac ;;
+    libpostgresql-jdbc-java) [ -e "${SCRIM_TEST_JDBC_JAR:-/usr/share/java/postgresql.jar}" ] ;;
+    odbc-postgresql) grep -qs 'PostgreSQL Unicode' /etc/odbcinst.ini ;;
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) has "$1" ;;
     esac
 }

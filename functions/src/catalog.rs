@@ -102,7 +102,12 @@ pub(crate) fn declare_server(t: &mut Table) {
         || Value::Null,
     )
     .local();
-    t.set("pg_partition_ancestors(regclass) relid:regclass", |_: i64| rows::<Value>([])).local();
+    t.set(
+        "pg_partition_ancestors(regclass) relid:regclass; \
+         pg_partition_tree(regclass) (relid:regclass, parentrelid:regclass, isleaf:bool, level:int4)",
+        |_: i64| rows::<Value>([]),
+    )
+    .local();
     // Every object of these kinds is in `pg_catalog`.
     t.scalar(
         "pg_collation_is_visible/pg_conversion_is_visible/pg_opclass_is_visible/pg_opfamily_is_visible/\

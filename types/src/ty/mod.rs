@@ -61,6 +61,7 @@ pub enum RegKind {
     Proc,
     Procedure,
     Oper,
+    Operator,
     Namespace,
     Role,
 }

@@ -56,6 +56,7 @@ pub(super) static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
         (reg(RegKind::Proc),       24, 1008, "regproc",      "regproc",                      4, C::Numeric,  false),
         (reg(RegKind::Procedure), 2202, 2207, "regprocedure", "regprocedure",                4, C::Numeric,  false),
         (reg(RegKind::Oper),     2203, 2208, "regoper",      "regoper",                      4, C::Numeric,  false),
+        (reg(RegKind::Operator), 2204, 2209, "regoperator",  "regoperator",                  4, C::Numeric,  false),
         (reg(RegKind::Namespace), 4089, 4090, "regnamespace", "regnamespace",                4, C::Numeric,  false),
         (reg(RegKind::Role),     4096, 4097, "regrole",      "regrole",                      4, C::Numeric,  false),
         (pseudo(Pseudo::Any),         2276, 0, "any",         "\"any\"",                     4, C::Pseudo,   false),

@@ -21,7 +21,7 @@ use crate::snapshot::Snapshot;
 pub fn needs_listing(bound: &Bound) -> bool {
     fn names_objects(ty: &Type) -> bool {
         match ty {
-            Type::Reg(kind) => !matches!(kind, RegKind::Proc | RegKind::Procedure | RegKind::Oper | RegKind::Role),
+            Type::Reg(kind) => matches!(kind, RegKind::Class | RegKind::Type | RegKind::Namespace),
             Type::Array(element) => names_objects(element),
             Type::Record(fields) => fields.iter().any(|field| names_objects(&field.ty)),
             _ => false,

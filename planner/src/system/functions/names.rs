@@ -91,7 +91,7 @@ impl CatalogSession {
     }
 
     pub(super) fn name_of(&self, kind: RegKind, oid: u32) -> Option<String> {
-        let routine = || built_in().routines.find(oid).filter(|it| it.is_operator() == (kind == RegKind::Oper));
+        let routine = || built_in().routines.find(oid).filter(|it| it.is_operator() == matches!(kind, RegKind::Oper | RegKind::Operator));
         match kind {
             RegKind::Class => Some(self.shortest_name(self.listing().ok()?.find::<Arc<Relation>>(oid)?)),
             RegKind::Type => self.type_name(oid, None),
@@ -100,6 +100,7 @@ impl CatalogSession {
             RegKind::Procedure => {
                 routine().map(|it| format!("{}({})", quote_ident(&it.name), self.type_list(&it.args, ",")))
             }
+            RegKind::Operator => routine().map(|it| format!("{}({})", it.name, self.type_list(&it.args, ","))),
             RegKind::Proc | RegKind::Oper => routine().map(|it| {
                 let name = if kind == RegKind::Oper { it.name.clone() } else { quote_ident(&it.name) };
                 if built_in().routines.named(&it.name).count() > 1 { format!("pg_catalog.{name}") } else { name }
@@ -114,7 +115,7 @@ impl CatalogSession {
             RegKind::Namespace => self.schema_oid(&single_word(text)?),
             RegKind::Role => self.role_named(&single_word(text)?),
             RegKind::Proc | RegKind::Oper => self.routine_oid(text, None),
-            RegKind::Procedure => {
+            RegKind::Procedure | RegKind::Operator => {
                 let call = text.trim_end_matches(is_space).strip_suffix(')').and_then(|call| call.split_once('('));
                 let (name, args) =
                     call.ok_or_else(|| error!(INVALID_TEXT_REPRESENTATION, "expected a left parenthesis"))?;
@@ -167,7 +168,11 @@ impl CatalogSession {
             [name] | [.., "pg_catalog", name] if let Some(ty) = Type::from_name(name) => {
                 Some((ty.oid(), ty.array_of().oid()))
             }
-            [name] => self.seek::<TypeEntry>(None, name)?.map(|entry| (entry.oid, entry.array)),
+            // As in a cast, an enum is found though it is listed in another of the services that use it.
+            [name] => {
+                let anywhere = self.listing()?.named::<TypeEntry>(name).find(|entry| entry.ty.is_some());
+                self.seek::<TypeEntry>(None, name)?.or(anywhere).map(|entry| (entry.oid, entry.array))
+            }
             [.., schema, name] => {
                 let schema = self.schema_named(schema, false).ok_or_else(|| missing_schema(schema))?;
                 self.seek::<TypeEntry>(Some(schema), name)?.map(|entry| (entry.oid, entry.array))

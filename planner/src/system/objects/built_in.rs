@@ -14,6 +14,7 @@ use crate::system::tables;
 const INFORMATION_SCHEMA_OID: u32 = 13_000;
 const FIRST_ROW_TYPE_OID: u32 = 10_000;
 const CSTRING: u32 = 2275;
+const TRIGGER: u32 = 2279;
 const INTERNAL: u32 = 2281;
 
 pub fn built_in() -> &'static Part {
@@ -22,7 +23,7 @@ pub fn built_in() -> &'static Part {
         let catalog = part.add_schema(PG_CATALOG_OID, PG_CATALOG, "system catalog schema", OWNER_OID);
         let standard = part.add_schema(INFORMATION_SCHEMA_OID, INFORMATION_SCHEMA, "", OWNER_OID);
         Type::builtins().for_each(|ty| part.add_type(&catalog, ty));
-        for (oid, name) in [(CSTRING, "cstring"), (INTERNAL, "internal")] {
+        for (oid, name) in [(CSTRING, "cstring"), (INTERNAL, "internal"), (TRIGGER, "trigger")] {
             let (schema, name) = (catalog.clone(), name.to_owned());
             part.types.push(TypeEntry { oid, schema, name, ty: None, element: 0, array: 0, relation: 0 });
         }

@@ -39,7 +39,11 @@ pub fn declare(d: &mut Definitions) {
     d.view("pg_shadow", Denied,
         "usename usesysid:oid usecreatedb,usesuper,userepl,usebypassrls:bool passwd:text valuntil:timestamptz useconfig:_text");
     d.table(2619, "pg_statistic", Denied,
-        "starelid:oid staattnum:int2 stainherit:bool stanullfrac:float4 stawidth:int4 stadistinct:float4");
+        "starelid:oid staattnum:int2 stainherit:bool stanullfrac:float4 stawidth:int4 stadistinct:float4
+         stakind1,stakind2,stakind3,stakind4,stakind5:int2 staop1,staop2,staop3,staop4,staop5:oid
+         stacoll1,stacoll2,stacoll3,stacoll4,stacoll5:oid
+         stanumbers1,stanumbers2,stanumbers3,stanumbers4,stanumbers5:_float4
+         stavalues1,stavalues2,stavalues3,stavalues4,stavalues5:_text");
     d.view("pg_settings", Live("pg_show_all_settings"),
         "name,setting,unit,category,short_desc:text extra_desc:text=null context,vartype,source:text
          min_val,max_val:text=null enumvals:_text boot_val,reset_val:text sourcefile:text=null sourceline:int4=null

@@ -1,0 +1,38 @@
+# shellcheck shell=sh
+# Sourced after setup.sh: installs the real clients that the tests run, and their linters.
+
+export SCRIM_TEST_CLIENTS="${SCRIM_TEST_CLIENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/scrim/clients}"
+
+# Installs tests/clients/NAME/requirements.txt into an environment of that name, unless it is there already.
+need_python() {
+    need_packages python3-venv
+    environment="$SCRIM_TEST_CLIENTS/$1"
+    cmp -s "tests/clients/$1/requirements.txt" "$environment/requirements.txt" && return 0
+    python3 -m venv --clear "$environment"
+    "$environment/bin/pip" install --quiet --requirement "tests/clients/$1/requirements.txt"
+    cp "tests/clients/$1/requirements.txt" "$environment/"
+}
+
+need_node() {
+    need_packages npm
+    environment="$SCRIM_TEST_CLIENTS/node"
+    cmp -s tests/clients/node/package.json "$environment/installed.json" && return 0
+    mkdir -p "$environment"
+    cp tests/clients/node/package.json "$environment/"
+    npm install --silent --ignore-scripts --prefix "$environment"
+    cp tests/clients/node/package.json "$environment/installed.json"
+}
+
+need_clients() {
+    need_packages default-jdk-headless libpostgresql-jdbc-java odbc-postgresql
+    need_python python
+    need_node
+}
+
+lint_clients() {
+    "$SCRIM_TEST_CLIENTS/python/bin/ruff" check --no-cache tests/clients
+    "$SCRIM_TEST_CLIENTS/python/bin/ruff" format --no-cache --check tests/clients
+    (cd tests/clients/node && NODE_PATH="$SCRIM_TEST_CLIENTS/node/node_modules" "$SCRIM_TEST_CLIENTS/node/node_modules/.bin/eslint" .)
+    javac -Xlint:all,-path -Werror -cp "${SCRIM_TEST_JDBC_JAR:-/usr/share/java/postgresql.jar}" -d "$SCRIM_TEST_CLIENTS/classes" \
+        tests/clients/jdbc/*.java
+}

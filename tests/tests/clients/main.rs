@@ -1,0 +1,7 @@
+//! What clients see: real ones beside PostgreSQL, the catalogs that they read, and their temporary tables.
+
+mod catalogs;
+mod connections;
+mod library;
+mod privacy;
+mod programs;
