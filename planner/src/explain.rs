@@ -225,7 +225,7 @@ impl Describer<'_> {
     }
 
     fn fragment(&self, fragment: &Fragment) -> (String, String) {
-        match fragment.original.as_ref().filter(|_| !self.admin) {
+        match Some(&fragment.original).filter(|_| !self.admin && !fragment.secrets.is_empty()) {
             None => (format!("Source {}", quote_name(fragment.statement.connection())), fragment.statement.sql()),
             Some(original) => {
                 let printed =

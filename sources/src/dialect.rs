@@ -55,6 +55,8 @@ pub enum Purpose {
 pub struct Abilities {
     /// Subqueries, windows, lateral and full joins, `VALUES`, `UNION` and arrays mean what they do in PostgreSQL.
     pub whole_language: bool,
+    /// `= ANY` hashes an array that is bound once, if its elements have the type of the value.
+    pub hashes_arrays: bool,
     /// Tables and derived tables in one statement.
     pub max_tables: usize,
     /// Operators in one statement.

@@ -233,13 +233,14 @@ impl Source {
             description.doubt();
             return Err(refusal.clone());
         }
-        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows }| SourceTable {
+        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows, statistics }| SourceTable {
             source: self.clone(),
             description: description.clone(),
             dialect: survey.dialect.clone(),
             from,
             columns,
             rows,
+            statistics,
         }))
     }
 }

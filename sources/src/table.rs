@@ -1,10 +1,11 @@
 //! A source's tables, as they appear in plans.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use scrim_functions::Comparison;
 use scrim_sql::plan::Table;
-use scrim_types::{Result, Type, error};
+use scrim_types::{Result, Type, Value, error};
 
 use crate::dialect::{Dialect, Origin, Term};
 use crate::print::comparison;
@@ -52,6 +53,17 @@ pub(crate) enum Storage {
     Loose,
 }
 
+/// For estimates alone. They describe rows that a card may hide.
+#[derive(Debug)]
+pub struct ColumnStatistics {
+    pub distinct: f64,
+    /// Nearly the least and the greatest value.
+    pub bounds: Option<(Value, Value)>,
+}
+
+/// By the column's name.
+pub type Statistics = Arc<HashMap<String, ColumnStatistics>>;
+
 /// What the source says of a table.
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
@@ -59,6 +71,7 @@ pub(crate) struct Layout {
     pub from: String,
     pub columns: Vec<Arc<SourceColumn>>,
     pub rows: Option<f64>,
+    pub statistics: Statistics,
 }
 
 #[derive(Clone)]
@@ -71,6 +84,7 @@ pub struct SourceTable {
     pub columns: Vec<Arc<SourceColumn>>,
     /// The source's estimate.
     pub rows: Option<f64>,
+    pub statistics: Statistics,
 }
 
 impl std::fmt::Debug for SourceTable {

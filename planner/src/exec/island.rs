@@ -15,8 +15,8 @@ use scrim_sql::plan::{AggregateCall, Column, ColumnId, Expr, JoinKind, Op, Rel, 
 use scrim_types::{Batch, Result, Type};
 
 use super::bridge::{self, DfResult, column, from_datafusion, name, to_datafusion};
+use super::dependent::DependentJoin;
 use super::{Execution, KeyedTable, accumulate, is_ordered, lookup};
-use crate::estimate::estimate_rows;
 use crate::optimize::equi_key;
 
 /// With fewer rows than this, sharing them among cores costs more than it saves.
@@ -24,8 +24,12 @@ const PARALLEL_ROWS: f64 = 100_000.0;
 
 /// `fetch` is the number of rows that are wanted of a sort.
 pub fn run(execution: &Execution, plan: &Rel, fetch: Option<usize>) -> Result<Batches> {
+    run_for(execution, plan, fetch, &plan.columns())
+}
+
+/// The batches have `columns`, which are among those of `plan`.
+pub fn run_for(execution: &Execution, plan: &Rel, fetch: Option<usize>, columns: &[Column]) -> Result<Batches> {
     let mut island = Island { execution, largest_input: 0.0, keeps_order: false };
-    let columns = plan.columns();
     let built = match plan {
         Rel::Sort { input, keys } => island.sort(input, keys, fetch),
         Rel::Join { kind, left, right, on, .. } => island.join(*kind, left, right, on),
@@ -92,10 +96,14 @@ impl Island<'_> {
                 let exprs = exprs.collect::<DfResult<_>>()?;
                 project(self.build(input)?, exprs)
             }
-            Rel::Join { kind, left, right, on, .. } if !lookup::applies(plan) => self.join(*kind, left, right, on),
+            Rel::Join { kind, left, right, on, .. }
+                if !lookup::applies(plan) && DependentJoin::of(self.execution, plan).is_none() =>
+            {
+                self.join(*kind, left, right, on)
+            }
             Rel::Aggregate { input, keys, calls } => self.aggregate(input, keys, calls),
             _ => {
-                self.largest_input = self.largest_input.max(estimate_rows(plan));
+                self.largest_input = self.largest_input.max(self.execution.rows_of(plan));
                 bridge::leaf(self.execution.stream(plan).map_err(to_datafusion)?, &plan.columns())
             }
         }
@@ -111,7 +119,7 @@ impl Island<'_> {
 
     fn join(&mut self, kind: JoinKind, left: &Rel, right: &Rel, on: &[Expr]) -> DfResult<Builder> {
         // DataFusion holds its left input in memory, and streams the right.
-        let swapped = estimate_rows(right) <= estimate_rows(left);
+        let swapped = self.execution.rows_of(right) <= self.execution.rows_of(left);
         let (held, streamed) = if swapped { (right, left) } else { (left, right) };
         let join_type = match kind {
             JoinKind::Inner => JoinType::Inner,

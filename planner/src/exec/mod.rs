@@ -7,6 +7,7 @@
 mod accumulate;
 mod apply;
 mod bridge;
+mod dependent;
 mod expand;
 mod extend;
 mod frame;
@@ -25,6 +26,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::AsArray;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use dependent::DependentJoin;
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
 use keyed::Search;
@@ -37,6 +39,7 @@ use scrim_sql::plan::{Barrier, Column, Expr, Handle, Rel, SubqueryKind, Table};
 use scrim_types::{Batch, Context, Error, Reader, Result, Type, Value, bail, error};
 use tokio::sync::OnceCell;
 
+use crate::estimate::estimate_rows;
 use crate::place::{Fragment, Placed, Subquery};
 use crate::redact::redact;
 use crate::temporary::{Layout, TemporaryTables};
@@ -206,6 +209,7 @@ impl Execution {
             Rel::Join { kind, left, right, on, .. } if lookup::applies(plan) => {
                 lookup::run(self, *kind, left, right, on)
             }
+            Rel::Join { .. } if let Some(join) = DependentJoin::of(self, plan) => join.run(self, plan),
             Rel::Join { .. } | Rel::Aggregate { .. } | Rel::Sort { .. } => island::run(self, plan, None),
             Rel::Window { input, partition, order, calls } => window::run(self, input, partition, order, calls),
             Rel::Expand { input, calls, ordinality } => expand::run(self, input, calls, ordinality.is_some()),
@@ -236,6 +240,16 @@ impl Execution {
 
     fn buffer(&self, table: &Handle<dyn Table>) -> Option<&[Batch]> {
         self.buffers.iter().rev().find(|(buffer, _)| buffer == table).map(|(_, rows)| rows.as_slice())
+    }
+
+    /// An estimate, or the count of rows that are already held.
+    fn rows_of(&self, plan: &Rel) -> f64 {
+        match plan {
+            Rel::Scan { table, .. } if let Some(held) = self.buffer(table) => {
+                held.iter().map(|batch| batch.rows as f64).sum()
+            }
+            _ => estimate_rows(plan),
+        }
     }
 
     /// The source's own encoding of the rows, if it has one that clients read.

@@ -4,6 +4,7 @@
 //! unless the pattern keeps its tokens in a table (`stored`). Users keep tokens, so the functions in `keys`,
 //! `permutation` and `tokens` must never change their results.
 
+mod inverse;
 mod keys;
 mod permutation;
 mod stored;

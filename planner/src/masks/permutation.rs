@@ -14,6 +14,7 @@ const ROUNDS: u8 = 10;
 /// pattern's start.
 const RANGES: [Range<i64>; 2] = [-(1 << 51)..1 << 52, -(1 << 60)..i64::MAX - (1 << 60) - (1 << 54)];
 
+#[derive(Clone)]
 pub struct Permutation(Aes128);
 
 impl Permutation {
@@ -21,8 +22,26 @@ impl Permutation {
         Self(Aes128::new(key.into()))
     }
 
-    pub fn covers(value: i64) -> bool {
-        RANGES[1].contains(&value)
+    pub const COVERED: Range<i64> = RANGES[1].start..RANGES[1].end;
+
+    /// The value that gives this number, if one does.
+    pub fn invert(&self, number: i64) -> Option<i64> {
+        let mut number = u64::try_from(number).ok()?;
+        for range in RANGES {
+            let size = range.end.abs_diff(range.start);
+            if number >= size {
+                number -= size;
+                continue;
+            }
+            let mut walking = [(0, number)];
+            loop {
+                self.encipher(&mut walking, size.next_power_of_two().ilog2(), (0..ROUNDS).rev());
+                if walking[0].1 < size {
+                    return range.start.checked_add_unsigned(walking[0].1);
+                }
+            }
+        }
+        None
     }
 
     /// Replaces each value that is covered. Many at a time, because AES is several times faster so.
@@ -37,7 +56,7 @@ impl Permutation {
         for (range, mut walking) in RANGES.iter().zip(members) {
             let size = range.end.abs_diff(range.start);
             while !walking.is_empty() {
-                self.encipher(&mut walking, size.next_power_of_two().ilog2());
+                self.encipher(&mut walking, size.next_power_of_two().ilog2(), 0..ROUNDS);
                 for (position, number) in walking.extract_if(.., |(_, number)| *number < size) {
                     values[position] = (first + number).cast_signed();
                 }
@@ -46,12 +65,12 @@ impl Permutation {
         }
     }
 
-    /// Each round changes one half of a number by a function of the other.
-    fn encipher(&self, numbers: &mut [(usize, u64)], bits: u32) {
+    /// Each round changes one half of a number by a function of the other, so the rounds in reverse undo them.
+    fn encipher(&self, numbers: &mut [(usize, u64)], bits: u32, rounds: impl Iterator<Item = u8>) {
         let low = (1 << (bits / 2)) - 1;
         let halves = [low, ((1 << bits) - 1) ^ low];
         let mut blocks = vec![Block::default(); numbers.len()];
-        for round in 0..ROUNDS {
+        for round in rounds {
             let (kept, changed): (u64, u64) = (halves[usize::from(round % 2)], halves[usize::from(1 - round % 2)]);
             for (block, (_, number)) in blocks.iter_mut().zip(&*numbers) {
                 *block =
@@ -80,6 +99,7 @@ mod tests {
         assert_eq!(numbers.iter().collect::<HashSet<_>>().len(), values.len());
         for (value, number) in values.iter().zip(numbers) {
             assert!(number >= 0 && (number < 3 << 51) == RANGES[0].contains(value), "{value} gave {number}");
+            assert_eq!(Permutation::new(&[7; 16]).invert(number), Some(*value));
         }
     }
 }

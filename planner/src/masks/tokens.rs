@@ -5,10 +5,11 @@ use std::fmt::{self, Debug, Write};
 
 use arrow::array::{ArrayRef, AsArray};
 use scrim_catalog::{Synthetic, Token, Trim};
-use scrim_sql::plan::Kernel;
+use scrim_sql::plan::{Expr, Kernel};
 use scrim_types::{Builder, Context, Numeric, Reader, Result, Type, Value, Vector, error};
 use siphasher::sip128::SipHasher24;
 
+use super::inverse::Inverse;
 use super::keys::Key;
 use super::permutation::Permutation;
 
@@ -49,6 +50,19 @@ impl Kernel for Tokens {
             self.numbers(&Reader::new(&self.ty, &raw)?, &key, rows, &mut tokens)?
         }
         Ok(tokens.finish())
+    }
+
+    fn preimage(&self, args: &[Expr], results: &Expr) -> Option<Expr> {
+        let identity = match args {
+            [only] | [_, only] if self.ty == Type::Int8 && only.ty.is_integer() => only.clone().cast(&Type::Int8),
+            _ => return None,
+        };
+        let inverse = Inverse {
+            permutation: self.permutation.clone(),
+            start: self.pattern.sequence_start,
+            ty: results.ty.clone(),
+        };
+        Some(inverse.test(identity, results.clone(), self.row_key == [Type::Int8]))
     }
 }
 
@@ -114,7 +128,7 @@ impl Tokens {
                 _ => Value::Null,
             };
             let fits = |integer: &i64| {
-                Permutation::covers(*integer)
+                Permutation::COVERED.contains(integer)
                     && (self.ty != Type::Float8 || integer.unsigned_abs() < 1 << (NUMBER_BITS - 1))
             };
             let hash = match (as_integer(&identity).filter(fits), normal_number(&identity)) {

@@ -19,6 +19,9 @@ fn push(plan: Rel, arriving: Vec<Expr>) -> Rel {
         Rel::Filter { input, mut predicates } => {
             // Subqueries are dear, so they come last.
             predicates.sort_by_key(Expr::has_subquery);
+            // What is derived from a predicate is derived again each time that a plan is optimised.
+            let arriving: Vec<_> =
+                arriving.into_iter().filter(|new| new.is_volatile() || !predicates.contains(new)).collect();
             predicates.extend(arriving);
             // A correlated predicate stays up, so that the rest of its subquery can still go to a source whole.
             let own = input.column_set();
@@ -29,7 +32,8 @@ fn push(plan: Rel, arriving: Vec<Expr>) -> Rel {
         Rel::Join { kind, lateral, left, right, on } => push_into_join(kind, lateral, *left, *right, on, arriving),
         plan if arriving.is_empty() => plan.map_inputs(push_filters),
         Rel::Project { input, items } => {
-            let (moving, staying) = through(arriving, &items);
+            let (mut moving, staying) = through(arriving, &items);
+            moving.extend(staying.iter().filter_map(|predicate| beneath_kernel(predicate, &items)));
             push(*input, moving).project(items).filter(staying)
         }
         Rel::Aggregate { input, keys, calls } if !keys.is_empty() => {
@@ -101,6 +105,19 @@ fn through(predicates: Vec<Expr>, items: &[(ColumnId, Expr)]) -> (Vec<Expr>, Vec
     (substituted(moving, &definitions), staying)
 }
 
+/// A test of a token against constants implies one of the raw value, which an index can answer.
+fn beneath_kernel(predicate: &Expr, items: &[(ColumnId, Expr)]) -> Option<Expr> {
+    let (Op::Compare(Comparison::Eq) | Op::Quantified { test: Test::Compare(Comparison::Eq), all: false }, [a, b]) =
+        (&predicate.op, &predicate.args[..])
+    else {
+        return None;
+    };
+    let (column, results) = if a.is_constant() && a.ty == b.ty { (b, a) } else { (a, b) };
+    let (_, computed) = items.iter().find(|(id, _)| column.as_column() == Some(*id) && results.is_constant())?;
+    let Op::Kernel(kernel) = &computed.op else { return None };
+    kernel.preimage(&computed.args, results)
+}
+
 fn substituted(mut predicates: Vec<Expr>, definitions: &HashMap<ColumnId, Expr>) -> Vec<Expr> {
     predicates.iter_mut().for_each(|predicate| predicate.substitute(definitions));
     predicates
@@ -135,6 +152,8 @@ fn push_into_join(
             on.append(&mut above);
             (to_left, to_right) = (take(&mut on, &left_columns), take(&mut on, &right_columns));
             above.extend(on.extract_if(.., |predicate| predicate.has_subquery() || predicate.is_volatile()));
+            to_left.extend(on.iter().filter_map(|predicate| in_every_arm(predicate, &left_columns)));
+            to_right.extend(on.iter().filter_map(|predicate| in_every_arm(predicate, &right_columns)));
             let for_left = implied(&on, &to_right, &left_columns);
             to_right.extend(implied(&on, &to_left, &right_columns));
             to_left.extend(for_left);
@@ -147,6 +166,16 @@ fn push_into_join(
     }
     let (left, right) = (Box::new(push(left, to_left)), Box::new(push(right, to_right)));
     Rel::Join { kind, lateral, left, right, on }.filter(above)
+}
+
+/// From `(a AND x) OR (b AND y)` follows `a OR b`, which one side can test alone.
+fn in_every_arm(predicate: &Expr, side: &ColumnSet) -> Option<Expr> {
+    let own = |arm: &Expr| {
+        let mut terms = arm.clone().conjuncts();
+        terms.retain(|term| term.is_leakproof() && !term.is_constant() && term.columns().is_subset(side));
+        (!terms.is_empty()).then(|| Expr::and(terms))
+    };
+    (predicate.op == Op::Or).then(|| predicate.args.iter().map(own).collect::<Option<_>>().map(Expr::or))?
 }
 
 /// From `a = b` and `a = 5` follows `b = 5`, which narrows the other side of the join too.

@@ -1,10 +1,18 @@
-//! Orders inner joins so that tables of one source meet first, and no product is formed where a key exists.
+//! Orders inner joins: tables of one source meet first, unless that multiplies their rows, and then the join with
+//! the smallest result comes next. No product is formed where a key exists.
 
 use std::collections::HashMap;
 
 use scrim_functions::Comparison;
 use scrim_sources::{SourceId, sole_source};
 use scrim_sql::plan::{ColumnSet, Expr, JoinKind, Op, Rel};
+
+use crate::estimate::Estimate;
+
+/// A join at a source may give this many times the rows of its larger side.
+const MAX_GROWTH: f64 = 1.5;
+/// Among more tables than this, no further equalities are looked for.
+const MAX_TABLES_TO_INFER: usize = 16;
 
 /// The two sides of a predicate that a hash join can use, the one that reads `left` first.
 pub fn equi_key<'a>(predicate: &'a Expr, left: &ColumnSet, right: &ColumnSet) -> Option<(&'a Expr, &'a Expr)> {
@@ -52,6 +60,8 @@ fn flatten(plan: Rel, tables: &mut Vec<Rel>, predicates: &mut Vec<Expr>) {
 struct Part {
     plan: Rel,
     source: Option<SourceId>,
+    /// `None` where the order is not ours to choose by cost: a source orders its own joins.
+    estimate: Option<Estimate>,
 }
 
 struct Graph {
@@ -62,18 +72,27 @@ struct Graph {
 }
 
 impl Graph {
-    fn new(tables: Vec<Rel>, predicates: Vec<Expr>) -> Self {
+    fn new(tables: Vec<Rel>, mut predicates: Vec<Expr>) -> Self {
         let places = tables
             .iter()
             .enumerate()
             .flat_map(|(place, table)| table.column_set().into_iter().map(move |id| (id, place)));
         let places: HashMap<_, _> = places.collect();
+        let sources: Vec<_> = tables.iter().map(sole_source).collect();
+        let by_cost = sources.iter().any(|source| *source != sources[0]);
+        if by_cost && tables.len() <= MAX_TABLES_TO_INFER {
+            let home = |expr: &Expr| places.get(&expr.as_column()?).copied();
+            let share_a_source = |a: &Expr, b: &Expr| {
+                home(a).zip(home(b)).is_some_and(|(a, b)| a != b && sources[a].is_some() && sources[a] == sources[b])
+            };
+            predicates.extend(inferred(&predicates, share_a_source));
+        }
         let edges = predicates.into_iter().map(|predicate| {
             let read = predicate.columns().iter().filter_map(|id| places.get(id).copied()).collect();
             (predicate, in_order(read))
         });
-        let parts = tables.into_iter().map(|plan| Some(Part { source: sole_source(&plan), plan }));
-        Self { edges: edges.collect(), parts: parts.collect() }
+        let part = |(plan, source)| Some(Part { estimate: by_cost.then(|| Estimate::public(&plan)), source, plan });
+        Self { edges: edges.collect(), parts: tables.into_iter().zip(sources).map(part).collect() }
     }
 
     fn join_all(mut self) -> Rel {
@@ -83,25 +102,54 @@ impl Graph {
                 *places = in_order(places.iter().map(|&place| if place == right { left } else { place }).collect());
             }
             let ready = self.edges.extract_if(.., |(_, places)| places.iter().all(|&place| place == left));
-            let plan = a.plan.join(JoinKind::Inner, b.plan, ready.map(|(predicate, _)| predicate).collect());
-            self.parts[left] = Some(Part { plan, source: a.source.filter(|_| a.source == b.source) });
+            let on: Vec<_> = ready.map(|(predicate, _)| predicate).collect();
+            let estimate = a.estimate.zip(b.estimate).map(|(a, b)| {
+                let rows = a.matches(&b, on.iter());
+                a.joined(b, rows)
+            });
+            let (plan, source) = (a.plan.join(JoinKind::Inner, b.plan, on), a.source.filter(|_| a.source == b.source));
+            self.parts[left] = Some(Part { plan, source, estimate });
         }
         self.parts.into_iter().flatten().next().map_or_else(Rel::unit, |part| part.plan)
     }
 
-    /// Prefers an equality, then one source, then the order in which the query names its tables.
+    /// Prefers an equality, then one source, then few rows, then the order in which the query names its tables.
     fn next_pair(&self) -> Option<(usize, usize)> {
-        let source = |place: usize| self.parts[place].as_ref().and_then(|part| part.source);
-        let linked = self.edges.iter().filter_map(|(predicate, places)| {
-            let &[a, b] = &places[..] else { return None };
-            let is_equality = matches!(predicate.op, Op::Compare(Comparison::Eq) | Op::NotDistinct);
-            Some((!is_equality, source(a).is_none() || source(a) != source(b), a, b))
+        let mut links: HashMap<(usize, usize), Vec<&Expr>> = HashMap::new();
+        for (predicate, places) in &self.edges {
+            if let &[a, b] = &places[..] {
+                links.entry((a, b)).or_default().push(predicate);
+            }
+        }
+        let ranked = links.into_iter().filter_map(|(pair, on)| {
+            let (a, b) = self.parts[pair.0].as_ref().zip(self.parts[pair.1].as_ref())?;
+            let is_equality = on.iter().any(|term| matches!(term.op, Op::Compare(Comparison::Eq) | Op::NotDistinct));
+            let (rows, multiplies) = a.estimate.as_ref().zip(b.estimate.as_ref()).map_or((0.0, false), |(a, b)| {
+                let rows = a.matches(b, on.into_iter());
+                (rows, rows > a.rows.max(b.rows) * MAX_GROWTH)
+            });
+            Some((!is_equality, a.source.is_none() || a.source != b.source || multiplies, rows as u64, pair))
         });
-        linked.min().map(|(_, _, a, b)| (a, b)).or_else(|| {
+        ranked.min().map(|(.., pair)| pair).or_else(|| {
             let mut remaining = (0..self.parts.len()).filter(|&place| self.parts[place].is_some());
             remaining.next().zip(remaining.next())
         })
     }
+}
+
+/// From `a = b` and `b = c` follows `a = c`, which may let two tables meet at their source.
+fn inferred(predicates: &[Expr], is_useful: impl Fn(&Expr, &Expr) -> bool) -> Vec<Expr> {
+    let equalities = predicates.iter().filter(|term| term.op == Op::Compare(Comparison::Eq));
+    let mut pairs: Vec<_> =
+        equalities.flat_map(|term| [(&term.args[0], &term.args[1]), (&term.args[1], &term.args[0])]).collect();
+    pairs.retain(|(a, b)| a.as_column().is_some() && b.as_column().is_some());
+    let mut found: Vec<Expr> = Vec::new();
+    for (position, &(middle, a)) in pairs.iter().enumerate() {
+        for &(_, c) in pairs[..position].iter().filter(|(other, c)| *other == middle && !pairs.contains(&(a, c))) {
+            found.extend(is_useful(a, c).then(|| a.clone().equals(c.clone())));
+        }
+    }
+    found
 }
 
 fn in_order(mut places: Vec<usize>) -> Vec<usize> {

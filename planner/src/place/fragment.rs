@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
-use scrim_sources::{Printed, Statement};
-use scrim_sql::plan::{Barrier, Expr, Handle, Rel, Table};
+use scrim_sources::{Printed, Printer, Statement};
+use scrim_sql::plan::{Barrier, Column, Expr, Handle, Op, Rel, Table};
 use scrim_types::Result;
 
 use super::Placer;
-use crate::estimate::estimate_rows;
+use crate::estimate::Estimate;
+use crate::exec::Execution;
+use crate::optimize::push_filters;
+
+/// The most keys that are written into the text of a statement, for a source that has no arrays.
+const MAX_LISTED_KEYS: usize = 20_000;
 
 #[derive(Debug)]
 pub struct Fragment {
@@ -16,11 +21,13 @@ pub struct Fragment {
     pub parameters: Vec<Expr>,
     /// The outermost cards in it whose insides are secret.
     pub secrets: Vec<Arc<Barrier>>,
-    /// What it was printed from, if it must be printed again without those insides.
-    pub original: Option<Rel>,
+    /// What it was printed from.
+    pub original: Rel,
+    /// `parameters` as they were before their subqueries were taken out. `None` if pushdown is off.
+    printed_parameters: Option<Vec<Expr>>,
     /// The same work done in the gateway, for arguments that the source has no form for.
     pub fallback: Option<Rel>,
-    pub rows: f64,
+    pub estimate: Estimate,
 }
 
 impl Table for Fragment {}
@@ -32,12 +39,58 @@ impl Fragment {
             _ => None,
         }
     }
+
+    pub fn scan(self, columns: Vec<Column>) -> Rel {
+        Rel::scan(Handle(Arc::new(self)), columns)
+    }
+
+    pub fn can_be_narrowed(&self) -> bool {
+        self.printed_parameters.is_some()
+    }
+
+    /// The same with only the rows that pass `tests`, which are about this `share` of them. Each test is of a value
+    /// against an array that `execution` can compute.
+    pub fn narrowed(&self, mut tests: Vec<Expr>, share: f64, execution: &Execution) -> Result<Option<Self>> {
+        if let Some(narrowed) = self.filtered(tests.clone(), share, execution) {
+            return Ok(Some(narrowed));
+        }
+        for test in &mut tests {
+            let (Op::Quantified { .. }, [_, list]) = (&test.op, &mut test.args[..]) else { return Ok(None) };
+            let keys = execution.constant(list)?;
+            if keys.as_array().is_none_or(|keys| keys.elements().len() > MAX_LISTED_KEYS) {
+                return Ok(None);
+            }
+            *list = Expr::literal(keys, list.ty.clone());
+        }
+        Ok(self.filtered(tests, share, execution))
+    }
+
+    fn filtered(&self, tests: Vec<Expr>, share: f64, execution: &Execution) -> Option<Self> {
+        let known = self.printed_parameters.as_ref()?;
+        let original = push_filters(self.original.clone().filter(tests)).select(&self.original.columns());
+        let printed = Printer::for_plan(&original, &execution.context)?.print(&original)?;
+        let hoisted = |parameter: &Expr| match known.iter().position(|other| other == parameter) {
+            Some(position) => Some(self.parameters[position].clone()),
+            None => Some(parameter.clone()).filter(|parameter| !parameter.has_subquery()),
+        };
+        let mut estimate = self.estimate.clone();
+        estimate.rows *= share;
+        Some(Self {
+            statement: Arc::new(printed.statement),
+            parameters: printed.parameters.iter().map(hoisted).collect::<Option<_>>()?,
+            printed_parameters: Some(printed.parameters),
+            secrets: self.secrets.clone(),
+            fallback: self.fallback.clone(),
+            original,
+            estimate,
+        })
+    }
 }
 
 impl Placer<'_> {
     pub(super) fn fragment(&mut self, plan: &Rel, printed: Printed) -> Result<Rel> {
         let Printed { statement, mut parameters } = printed;
-        let mut secrets = Vec::new();
+        let (printed_parameters, mut secrets) = (self.pushdown.then(|| parameters.clone()), Vec::new());
         find_secrets(plan, &mut secrets);
         self.secretly(!secrets.is_empty(), |placer| {
             parameters.iter_mut().try_for_each(|parameter| placer.hoist_independent(parameter))
@@ -48,16 +101,9 @@ impl Placer<'_> {
             fallback = Some(self.place(plan.clone())?);
             self.pushdown = true;
         }
-        let original = (!secrets.is_empty()).then(|| plan.clone());
-        let fragment = Fragment {
-            statement: Arc::new(statement),
-            parameters,
-            secrets,
-            original,
-            fallback,
-            rows: estimate_rows(plan),
-        };
-        Ok(Rel::scan(Handle(Arc::new(fragment)), plan.columns()))
+        let (statement, original, estimate) = (Arc::new(statement), plan.clone(), Estimate::of(plan));
+        let fragment = Fragment { statement, parameters, secrets, original, printed_parameters, fallback, estimate };
+        Ok(fragment.scan(plan.columns()))
     }
 }
 

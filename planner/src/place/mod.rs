@@ -4,6 +4,7 @@
 mod averages;
 mod decorrelate;
 mod fragment;
+mod partial;
 mod subqueries;
 
 pub use fragment::Fragment;
@@ -59,6 +60,10 @@ impl Placer<'_> {
         }
         if let Some(divided) = averages::as_sums(&plan)? {
             return self.place(divided);
+        }
+        if let Some((mut combined, results)) = self.aggregate_in_parts(&plan)? {
+            self.place_inputs(&mut combined)?;
+            return Ok(combined.project(results));
         }
         let mut plan = self.split_predicates(plan);
         if plan.exprs().into_iter().any(Expr::has_subquery) || matches!(plan, Rel::Join { lateral: true, .. }) {

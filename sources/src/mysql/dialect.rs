@@ -92,6 +92,7 @@ impl Dialect for MySql {
     fn abilities(&self) -> Abilities {
         Abilities {
             whole_language: false,
+            hashes_arrays: false,
             max_tables: 60,
             max_operators: 400,
             numbered_parameters: false,

@@ -1,9 +1,9 @@
-//! Reads the layout of tables from a PostgreSQL source's catalog, in one statement.
+//! Reads the layout of tables from a PostgreSQL source's catalog, with the statistics of their columns.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use scrim_types::{EnumType, Result, Type, Value, stable_oid};
+use scrim_types::{Context, EnumType, Result, Type, Value, stable_oid};
 
 use super::PostgresDriver;
 use super::dialect::Postgres;
@@ -11,7 +11,7 @@ use super::exchange::Exchange;
 use crate::dialect::Dialect;
 use crate::source::{Survey, fetch};
 use crate::statement::Request;
-use crate::table::{Layout, SourceColumn, Storage, TableName};
+use crate::table::{ColumnStatistics, Layout, SourceColumn, Storage, TableName};
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
@@ -34,6 +34,15 @@ const COLUMNS: &str = "
     WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     ORDER BY c.oid, a.attnum";
 
+const STATISTICS: &str = "
+    SELECT schemaname::text, tablename::text, attname::text, n_distinct::float8,
+           substring(histogram_bounds::text FROM '^.([^,]{1,40}),'), substring(right(histogram_bounds::text, 42) FROM ',([^,]*).$')
+    FROM pg_catalog.pg_stats WHERE tablename = ANY ($1::name[]) AND n_distinct <> 0
+    ORDER BY 1, 2, inherited";
+
+/// Smaller tables are read so quickly that their statistics decide nothing.
+const MIN_ROWS_FOR_STATISTICS: f64 = 1000.0;
+
 /// The OIDs of no collation, the database's default, and C.
 const PLAIN_COLLATIONS: [i64; 3] = [0, 100, 950];
 
@@ -46,17 +55,27 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
     let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool];
+    let columns = fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types).await?;
+    let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
+    let large = tables.iter().filter(|table| table[0][3].as_float() >= Some(MIN_ROWS_FOR_STATISTICS));
+    let large = Value::Array(large.map(|table| table[0][1].clone()).collect());
+    // Answers do not depend on statistics, so a source that withholds them is still served.
+    let measures = fetch(driver.clone(), STATISTICS, vec![large], &[Text, Text, Text, Float8, Text, Text]).await;
+    let measures = measures.unwrap_or_default();
+    let measures: HashMap<_, _> =
+        measures.chunk_by(|a, b| a[..2] == b[..2]).map(|rows| (&rows[0][..2], rows)).collect();
+
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
-    for table in fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types)
-        .await?
-        .chunk_by(|a, b| a[..2] == b[..2])
-    {
+    for table in tables {
         let [schema, name] = [0, 1].map(|position| text(&table[0][position]));
-        let layout = Layout {
+        let mut layout = Layout {
             from: format!("{}.{}", dialect.quote(&schema), dialect.quote(&name)),
             columns: table.iter().map(|row| Arc::new(column(&driver.name, &row[4..]))).collect(),
             rows: table[0][3].as_float().filter(|rows| *rows > 0.0),
+            statistics: Arc::default(),
         };
+        let own = measures.get(&table[0][..2]).copied().unwrap_or_default();
+        layout.statistics = Arc::new(own.iter().filter_map(|row| statistics(&layout, &row[2..])).collect());
         if flag(table[0].get(2)) {
             found.insert((None, name.clone()), layout.clone());
         }
@@ -94,6 +113,15 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         collation: None,
         guess: None,
     }
+}
+
+/// `row` has the column's name, its count of values (a negative one is a share of the rows) and its bounds.
+fn statistics(layout: &Layout, row: &[Value]) -> Option<(String, ColumnStatistics)> {
+    let column = layout.columns.iter().find(|column| Some(column.name.as_str()) == row[0].as_text())?;
+    let distinct =
+        row[1].as_float().and_then(|count| if count < 0.0 { Some(-count * layout.rows?) } else { Some(count) })?;
+    let bound = |value: &Value| column.ty.parse(value.as_text()?.trim_matches('"'), -1, &Context::default()).ok();
+    Some((column.name.clone(), ColumnStatistics { distinct, bounds: bound(&row[2]).zip(bound(&row[3])) }))
 }
 
 /// The rest mean something only inside the source, as a `regclass` does, and are read as their text.
@@ -134,5 +162,10 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
         columns.push(Arc::new(column(&driver.name, &row)));
     }
     let names: Vec<_> = columns.iter().map(|column| format!("\"{}\"", column.name.replace('"', "\"\""))).collect();
-    Ok(Layout { from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")), columns, rows: None })
+    Ok(Layout {
+        from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")),
+        columns,
+        rows: None,
+        statistics: Arc::default(),
+    })
 }

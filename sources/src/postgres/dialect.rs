@@ -134,6 +134,7 @@ impl Dialect for Postgres {
     fn abilities(&self) -> Abilities {
         Abilities {
             whole_language: true,
+            hashes_arrays: self.major_version >= 14,
             max_tables: 1000,
             max_operators: 1_000_000,
             numbered_parameters: true,

@@ -176,9 +176,12 @@ impl Printer {
     ) -> Option<String> {
         let dialect = self.dialect.clone();
         if self.abilities.whole_language {
+            let mut is_hashed = self.abilities.hashes_arrays && matches!(array.op, Op::Parameter(_));
             let (value, operator) = match test {
                 Test::Compare(kind) => {
-                    (dialect.key(&self.operand(value, conditional)?, purpose(*kind))?, kind.symbol())
+                    let operand = self.operand(value, conditional)?;
+                    is_hashed &= operand.ty == value.ty;
+                    (dialect.key(&operand, purpose(*kind))?, kind.symbol())
                 }
                 Test::Call(call) => {
                     // The operator may be sent if it could be sent with plain operands.
@@ -192,7 +195,13 @@ impl Printer {
                 Op::Subquery(SubqueryKind::Array, plan) => self.subquery(plan),
                 _ => None,
             };
-            let candidates = rows.or_else(|| Some(format!("({})", self.term(array, false, conditional)?.sql)))?;
+            // An array that may be long would be searched from its start for each row, unless it is read as a table.
+            let may_be_long = matches!(array.op, Op::Parameter(_) | Op::Subquery(..) | Op::Kernel(_));
+            let as_table = filtering && !all && *test == Test::Compare(Comparison::Eq) && may_be_long && !is_hashed;
+            let candidates = rows.or_else(|| {
+                let array = self.term(array, false, conditional)?.sql;
+                Some(if as_table { format!("(SELECT pg_catalog.unnest({array}))") } else { format!("({array})") })
+            })?;
             return Some(format!("({value} {operator} {} {candidates})", if all { "ALL" } else { "ANY" }));
         }
         if *test != Test::Compare(if all { Comparison::NotEq } else { Comparison::Eq }) {

@@ -64,7 +64,7 @@ fn layout(
             .ok()
     };
     let rows = (is_table && !without_rowid).then(highest).flatten();
-    Ok(Some(Layout { columns: columns.collect::<rusqlite::Result<_>>()?, from, rows }))
+    Ok(Some(Layout { columns: columns.collect::<rusqlite::Result<_>>()?, from, rows, statistics: Arc::default() }))
 }
 
 /// By SQLite's own rules, which look for these letters anywhere in the declaration.

@@ -48,6 +48,7 @@ impl Dialect for Sqlite {
     fn abilities(&self) -> Abilities {
         Abilities {
             whole_language: false,
+            hashes_arrays: false,
             max_tables: 60,
             max_operators: 400,
             numbered_parameters: true,

@@ -106,6 +106,11 @@ impl Expr {
         Self::call(call, args)
     }
 
+    /// `= ANY (array)`.
+    pub fn is_among(self, array: Expr) -> Self {
+        Self::new(Op::Quantified { test: Test::Compare(Comparison::Eq), all: false }, vec![self, array], Type::Bool)
+    }
+
     pub fn types(exprs: &[Expr]) -> Vec<Type> {
         exprs.iter().map(|expr| expr.ty.clone()).collect()
     }
@@ -210,7 +215,8 @@ impl Expr {
     /// Whether this has one value for the whole of an execution, known before any row is read.
     pub fn is_constant(&self) -> bool {
         !self.any(&mut |expr| match &expr.op {
-            Op::Column(_) | Op::Subquery(..) | Op::Kernel(_) => true,
+            Op::Column(_) | Op::Subquery(..) => true,
+            Op::Kernel(kernel) => !kernel.is_total(),
             Op::Call(call) => call.function.volatility == Volatility::Volatile,
             _ => false,
         })
@@ -241,7 +247,8 @@ impl Expr {
                 call.function.leakproof && call.function.volatility != Volatility::Volatile
             }
             Op::Cast(cast) => cast.is_leakproof(),
-            Op::Let(_) | Op::Subquery(..) | Op::Kernel(_) => false,
+            Op::Kernel(kernel) => kernel.is_total(),
+            Op::Let(_) | Op::Subquery(..) => false,
         }
     }
 }

@@ -87,6 +87,16 @@ impl Buffer {
 pub trait Kernel: Debug + Send + Sync {
     fn name(&self) -> &'static str;
     fn evaluate(&self, args: &[Vector], rows: usize) -> Result<ArrayRef>;
+
+    /// A condition on `args` that holds wherever the result is `results`, a constant value or array of them.
+    fn preimage(&self, _args: &[Expr], _results: &Expr) -> Option<Expr> {
+        None
+    }
+
+    /// Whether it cannot fail, and gives one result for one set of constants.
+    fn is_total(&self) -> bool {
+        false
+    }
 }
 
 /// A shared object, equal only to itself.

@@ -91,7 +91,12 @@ impl CatalogSession {
     }
 
     pub(super) fn name_of(&self, kind: RegKind, oid: u32) -> Option<String> {
-        let routine = || built_in().routines.find(oid).filter(|it| it.is_operator() == matches!(kind, RegKind::Oper | RegKind::Operator));
+        let routine = || {
+            built_in()
+                .routines
+                .find(oid)
+                .filter(|it| it.is_operator() == matches!(kind, RegKind::Oper | RegKind::Operator))
+        };
         match kind {
             RegKind::Class => Some(self.shortest_name(self.listing().ok()?.find::<Arc<Relation>>(oid)?)),
             RegKind::Type => self.type_name(oid, None),

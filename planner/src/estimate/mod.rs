@@ -1,0 +1,172 @@
+//! Rough row counts, from the sources' statistics.
+//!
+//! Statistics describe hidden rows too, and a client could search them by watching a plan change. So whatever
+//! `EXPLAIN` shows is decided by [`Estimate::public`], and only what happens as a statement runs by [`Estimate::of`].
+
+mod selectivity;
+
+use std::collections::HashMap;
+
+use scrim_sources::SourceTable;
+use scrim_sql::plan::{ColumnId, Expr, JoinKind, Op, Rel};
+
+use crate::exec::KeyedTable;
+use crate::place::Fragment;
+
+const UNKNOWN_ROWS: f64 = 1000.0;
+/// Taken for a card whose rows are some of a hidden table's.
+const OPAQUE_ROWS: f64 = 100_000.0;
+
+#[derive(Clone, Debug, Default)]
+pub struct Estimate {
+    pub rows: f64,
+    columns: HashMap<ColumnId, Spread>,
+}
+
+/// What is known of a column in its table, before any filter.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    table_rows: f64,
+    pub distinct: Option<f64>,
+    range: Option<(f64, f64)>,
+    /// Equal values are written alike, as those of `numeric(9,2)` are and those of `numeric` are not.
+    pub has_fixed_form: bool,
+}
+
+pub fn estimate_rows(plan: &Rel) -> f64 {
+    Estimate::of(plan).rows
+}
+
+impl Estimate {
+    pub fn of(plan: &Rel) -> Self {
+        Self::new(plan, true)
+    }
+
+    pub fn public(plan: &Rel) -> Self {
+        Self::new(plan, false)
+    }
+
+    fn new(plan: &Rel, sees_hidden: bool) -> Self {
+        let of = |input: &Rel| Self::new(input, sees_hidden);
+        let scaled = |estimate: Self, factor: f64| Self { rows: estimate.rows * factor, ..estimate };
+        match plan {
+            Rel::Barrier { card, .. } if card.secret && card.removes_rows && !sees_hidden => Self::plain(OPAQUE_ROWS),
+            Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => fragment.estimate.clone(),
+            Rel::Scan { table, columns } if let Some(table) = table.downcast::<SourceTable>() => {
+                let spread =
+                    |(position, column): &(usize, scrim_sql::plan::Column)| (column.id, spread(table, *position));
+                Self { rows: table.rows.unwrap_or(UNKNOWN_ROWS), columns: columns.iter().map(spread).collect() }
+            }
+            Rel::Scan { .. } => Self::plain(KeyedTable::of(plan).map_or(UNKNOWN_ROWS, |table| table.rows() as f64)),
+            Rel::Values { rows, .. } => Self::plain(rows.len() as f64),
+            Rel::Filter { input, predicates } => {
+                let input = of(input);
+                let share = input.selectivity(predicates);
+                scaled(input, share)
+            }
+            Rel::Project { input, items } => of(input).renamed(items),
+            Rel::Join { kind, left, right, on, .. } => {
+                let (left, right) = (of(left), of(right));
+                let matches = left.matches(&right, on.iter());
+                let kept = match kind {
+                    JoinKind::Inner => 0.0,
+                    JoinKind::Left => left.rows,
+                    JoinKind::Full => left.rows.max(right.rows),
+                };
+                left.joined(right, matches.max(kept))
+            }
+            Rel::Aggregate { input, keys, .. } => {
+                let input = of(input);
+                let groups = input.groups(keys.iter().map(|(_, key)| key)).unwrap_or(input.rows / 10.0);
+                Self { rows: groups, ..input.renamed(keys) }
+            }
+            Rel::Limit { input, count: Some(count), .. } => {
+                let (input, count) = (of(input), count.as_literal().and_then(|count| count.as_int()));
+                Self { rows: input.rows.min(count.map_or(UNKNOWN_ROWS, |count| count as f64)), ..input }
+            }
+            Rel::Union { inputs, .. } => Self::plain(inputs.iter().map(|input| of(input).rows).sum()),
+            Rel::Expand { input, .. } => scaled(of(input), 10.0),
+            Rel::Extend { input, extender, .. } => scaled(of(input), extender.expansion()),
+            _ => plan.inputs().first().map_or_else(|| Self::plain(1.0), |input| of(input)),
+        }
+    }
+
+    fn plain(rows: f64) -> Self {
+        Self { rows, columns: HashMap::new() }
+    }
+
+    /// A cast or a mask keeps about as many values as it is given.
+    pub fn spread(&self, expr: &Expr) -> Option<Spread> {
+        match (&expr.op, &expr.args[..]) {
+            (Op::Column(id), _) => self.columns.get(id).copied(),
+            (Op::Cast(_), [value]) => Some(Spread { has_fixed_form: false, ..self.spread(value)? }),
+            (Op::Kernel(_), [raw]) => Some(Spread { has_fixed_form: false, range: None, ..self.spread(raw)? }),
+            _ => None,
+        }
+    }
+
+    fn renamed(self, items: &[(ColumnId, Expr)]) -> Self {
+        let columns = items.iter().filter_map(|(id, expr)| Some((*id, self.spread(expr)?))).collect();
+        Self { rows: self.rows, columns }
+    }
+
+    /// The number of groups by these keys, if the values of each have been counted.
+    pub fn groups<'e>(&self, keys: impl Iterator<Item = &'e Expr>) -> Option<f64> {
+        let columns = keys.flat_map(|key| key.columns());
+        let combinations: Option<f64> = columns.map(|id| self.columns.get(&id)?.distinct).product();
+        combinations.map(|combinations| combinations.min(self.rows.max(1.0)))
+    }
+
+    /// The rows of an inner join. Keys that nobody has counted are taken to be unique in the smaller table.
+    pub fn matches<'e>(&self, other: &Self, on: impl Iterator<Item = &'e Expr>) -> f64 {
+        let (mut keys, mut has_keys, mut share) = ([Vec::new(), Vec::new()], false, 1.0);
+        for predicate in on {
+            if !matches!(predicate.op, Op::Compare(scrim_functions::Comparison::Eq) | Op::NotDistinct) {
+                share *= selectivity::OTHER;
+                continue;
+            }
+            has_keys = true;
+            for (side, keys) in [self, other].into_iter().zip(&mut keys) {
+                keys.extend(predicate.args.iter().filter_map(|key| side.spread(key)));
+            }
+        }
+        let table_rows =
+            |side: &Self, keys: &[Spread]| keys.iter().map(|key| key.table_rows).reduce(f64::max).unwrap_or(side.rows);
+        let tables = [table_rows(self, &keys[0]), table_rows(other, &keys[1])];
+        let smaller = tables[0].min(tables[1]);
+        let values = |keys: &[Spread]| match keys {
+            [only] => only.distinct.unwrap_or(smaller),
+            // The columns of one key are seldom independent.
+            _ => keys.iter().map(|key| key.distinct.unwrap_or(smaller)).product::<f64>().min(smaller),
+        };
+        let values = match &keys {
+            _ if !has_keys => 1.0,
+            [own, theirs] if own.is_empty() && theirs.is_empty() => smaller,
+            [own, theirs] => values(own).max(values(theirs)),
+        };
+        self.rows * other.rows * share / values.max(1.0)
+    }
+
+    pub fn joined(self, other: Self, rows: f64) -> Self {
+        let (mut columns, fewer) = match self.columns.len() > other.columns.len() {
+            true => (self.columns, other.columns),
+            false => (other.columns, self.columns),
+        };
+        columns.extend(fewer);
+        Self { rows, columns }
+    }
+}
+
+fn spread(table: &SourceTable, position: usize) -> Spread {
+    let (column, table_rows) = (&table.columns[position], table.rows.unwrap_or(UNKNOWN_ROWS));
+    let is_unique = column.in_primary_key && table.columns.iter().filter(|other| other.in_primary_key).count() == 1;
+    let statistics = table.statistics.get(&column.name);
+    let bounds = statistics.and_then(|statistics| statistics.bounds.as_ref());
+    Spread {
+        table_rows,
+        distinct: if is_unique { Some(table_rows) } else { statistics.map(|statistics| statistics.distinct) },
+        range: bounds.and_then(|(low, high)| selectivity::position(low).zip(selectivity::position(high))),
+        has_fixed_form: column.typmod >= 0
+            && matches!(column.ty, scrim_types::Type::Numeric | scrim_types::Type::Bpchar),
+    }
+}

@@ -1,0 +1,75 @@
+//! The share of rows that predicates pass.
+
+use std::collections::HashMap;
+
+use scrim_functions::Comparison;
+use scrim_sql::plan::{Expr, Op};
+use scrim_types::Value;
+
+use super::Estimate;
+
+pub const OTHER: f64 = 0.4;
+const EQUAL: f64 = 0.05;
+const MICROSECONDS_IN_A_DAY: f64 = 86_400e6;
+
+/// A value's place on a line.
+pub fn position(value: &Value) -> Option<f64> {
+    let position = match value {
+        Value::Int(number) | Value::Timestamp(number) => *number as f64,
+        Value::Date(days) => f64::from(*days) * MICROSECONDS_IN_A_DAY,
+        Value::Numeric(number) => number.to_f64(),
+        other => other.as_float()?,
+    };
+    position.is_finite().then_some(position)
+}
+
+impl Estimate {
+    pub(super) fn selectivity(&self, predicates: &[Expr]) -> f64 {
+        let (mut share, mut ranges) = (1.0, HashMap::new());
+        for predicate in predicates {
+            match self.bound(predicate) {
+                Some((low, high)) => {
+                    let column = predicate.columns().into_iter().next();
+                    let range: &mut (f64, f64) = ranges.entry(column).or_insert((0.0, 1.0));
+                    *range = (range.0.max(low), range.1.min(high));
+                }
+                None => share *= self.share(predicate),
+            }
+        }
+        ranges.into_values().map(|(low, high)| (high - low).max(1e-6)).product::<f64>() * share
+    }
+
+    /// The part of a column's range, from 0 to 1, that a comparison with a literal leaves.
+    fn bound(&self, predicate: &Expr) -> Option<(f64, f64)> {
+        let (Op::Compare(comparison), [column, limit]) = (&predicate.op, &predicate.args[..]) else { return None };
+        let (low, high) = self.spread(column)?.range.filter(|(low, high)| low < high)?;
+        let place = ((position(limit.as_literal()?)? - low) / (high - low)).clamp(0.0, 1.0);
+        match comparison {
+            Comparison::Lt | Comparison::LtEq => Some((0.0, place)),
+            Comparison::Gt | Comparison::GtEq => Some((place, 1.0)),
+            Comparison::Eq | Comparison::NotEq => None,
+        }
+    }
+
+    fn share(&self, predicate: &Expr) -> f64 {
+        let equal = || {
+            let distinct = predicate.args.iter().find_map(|arg| self.spread(arg)?.distinct);
+            distinct.map_or(EQUAL, |distinct| 1.0 / distinct.max(1.0))
+        };
+        match &predicate.op {
+            Op::Compare(Comparison::Eq) => equal(),
+            Op::Compare(Comparison::NotEq) => (1.0 - equal()).max(OTHER),
+            Op::Quantified { all: false, .. } => match predicate.args[1].as_literal().and_then(Value::as_array) {
+                Some(list) => (equal() * list.elements().len() as f64).min(1.0),
+                None => EQUAL,
+            },
+            Op::Call(call) if matches!(call.function.name, "~~" | "~~*" | "~" | "~*") => EQUAL,
+            Op::Call(call) if call.function.name.starts_with('!') => 1.0 - EQUAL,
+            Op::IsNull => EQUAL,
+            Op::Not => 1.0 - self.share(&predicate.args[0]).min(0.9),
+            Op::And => self.selectivity(&predicate.args),
+            Op::Or => predicate.args.iter().map(|arm| self.share(arm)).sum::<f64>().min(1.0),
+            _ => OTHER,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Lets a source aggregate first, beneath the joins and masks that the gateway must run.
+//!
+//! The source groups by every column that the operators above it read. Those then treat a group as they would each
+//! of its rows, and the gateway combines the partial results. That holds whatever the operators compute: two raw
+//! values with one token are two groups at the source, and one in the end.
+
+use std::collections::HashMap;
+
+use scrim_sql::plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, JoinKind, Op, Rel};
+use scrim_types::{Result, Type};
+
+use super::Placer;
+use crate::estimate::Estimate;
+
+/// Grouping at the source pays where it leaves no more than this share of the rows.
+const MAX_SHARE_LEFT: f64 = 0.2;
+
+/// On its way down.
+struct Partial {
+    calls: Vec<AggregateCall>,
+    /// The columns that are read above.
+    needed: ColumnSet,
+    /// Keys of joins are among them, and so are likely to have many values.
+    is_under_join: bool,
+}
+
+impl Placer<'_> {
+    /// The aggregate that combines the parts, and the results in its terms. `None` if nothing is gained.
+    pub(super) fn aggregate_in_parts(&self, plan: &Rel) -> Result<Option<(Rel, Vec<(ColumnId, Expr)>)>> {
+        let Rel::Aggregate { input, keys, calls } = plan else { return Ok(None) };
+        if !self.pushdown || !calls.iter().all(has_parts) || !plan.exprs().into_iter().all(is_repeatable) {
+            return Ok(None);
+        }
+        let parts: Vec<_> = calls.iter().map(|call| AggregateCall { id: ColumnId::fresh(), ..call.clone() }).collect();
+        let needed = keys.iter().flat_map(|(_, key)| key.columns()).collect();
+        let partial = Partial { calls: parts.clone(), needed, is_under_join: false };
+        let Some(grouped) = self.beneath(input, partial) else { return Ok(None) };
+
+        let mut items: Vec<_> = plan.columns()[..keys.len()].iter().map(Column::item).collect();
+        let mut wholes = Vec::new();
+        for (call, part) in calls.iter().zip(&parts) {
+            let name = call.call.function.name;
+            let whole = AggregateCall::named(if name == "count" { "sum" } else { name }, vec![part.column().expr()])?;
+            let result = whole.column().expr().cast(&call.call.returns);
+            items.push((call.id, if name == "count" { result.coalesce(Expr::int8(0)) } else { result }));
+            wholes.push(whole);
+        }
+        Ok(Some((grouped.aggregate(keys.clone(), wholes), items)))
+    }
+
+    /// Like `plan`, with the needed columns and one for each call.
+    fn beneath(&self, plan: &Rel, mut partial: Partial) -> Option<Rel> {
+        if self.print(plan).is_some() {
+            return self.at_source(plan, partial);
+        }
+        if !plan.exprs().into_iter().all(is_repeatable) {
+            return None;
+        }
+        let results: Vec<_> = partial.calls.iter().map(AggregateCall::column).collect();
+        match plan {
+            Rel::Filter { input, predicates } => {
+                partial.needed.extend(predicates.iter().flat_map(Expr::columns));
+                Some(self.beneath(input, partial)?.filter(predicates.clone()))
+            }
+            Rel::Project { input, items } => {
+                let definitions: HashMap<_, _> = items.iter().cloned().collect();
+                partial.calls.iter_mut().flat_map(inputs_mut).for_each(|expr| expr.substitute(&definitions));
+                let mut items: Vec<_> = items.iter().filter(|(id, _)| partial.needed.contains(id)).cloned().collect();
+                partial.needed = items.iter().flat_map(|(_, expr)| expr.columns()).collect();
+                items.extend(results.iter().map(Column::item));
+                Some(self.beneath(input, partial)?.project(items))
+            }
+            Rel::Barrier { input, card, columns } if !(card.secret && card.removes_rows) => {
+                let mut columns: Vec<_> =
+                    columns.iter().filter(|(_, column)| partial.needed.contains(&column.id)).cloned().collect();
+                columns.extend(partial.calls.iter().map(|call| (call.call.function.name.to_owned(), call.column())));
+                let own: Vec<_> = columns.iter().map(|(_, column)| column.clone()).collect();
+                Some(Rel::Barrier {
+                    input: Box::new(self.beneath(input, partial)?.select(&own)),
+                    card: card.clone(),
+                    columns,
+                })
+            }
+            Rel::Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), lateral: false, left, right, on } => {
+                partial.needed.extend(on.iter().flat_map(Expr::columns));
+                let read: ColumnSet =
+                    partial.calls.iter_mut().flat_map(inputs_mut).flat_map(|expr| expr.columns()).collect();
+                // A row without a match has no partial result, which is right only for a call that skips nulls.
+                let skips_nulls = |call: &AggregateCall| call.args.first().is_some_and(|arg| arg.as_column().is_some());
+                let may_be_right = *kind == JoinKind::Inner || partial.calls.iter().all(skips_nulls);
+                let fits = |side: &Rel| read.is_subset(&side.column_set());
+                let is_right = may_be_right
+                    && fits(right)
+                    && (!fits(left) || Estimate::public(right).rows > Estimate::public(left).rows);
+                let side = Some(if is_right { right } else { left }).filter(|side| fits(side))?;
+                let side = self.beneath(side, Partial { is_under_join: true, ..partial })?;
+                let (left, right) = if is_right { ((**left).clone(), side) } else { (side, (**right).clone()) };
+                Some(left.join(*kind, right, on.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    fn at_source(&self, plan: &Rel, mut partial: Partial) -> Option<Rel> {
+        let estimate = Estimate::public(plan);
+        let keys: Vec<_> =
+            plan.columns().iter().filter(|column| partial.needed.contains(&column.id)).map(Column::item).collect();
+        // One value stands for its whole group, so the others must look the same.
+        let is_one_value = |(_, key): &(ColumnId, Expr)| {
+            key.ty.key_type().is_none() || estimate.spread(key).is_some_and(|spread| spread.has_fixed_form)
+        };
+        let pays = match estimate.groups(keys.iter().map(|(_, key)| key)) {
+            Some(groups) => groups <= estimate.rows * MAX_SHARE_LEFT,
+            None => !partial.is_under_join,
+        };
+        let cannot_fail = partial.calls.iter_mut().flat_map(inputs_mut).all(|expr| cannot_fail(expr));
+        // Without keys there would be a row even where the table has none.
+        if keys.is_empty() || !keys.iter().all(is_one_value) || !pays || !cannot_fail {
+            return None;
+        }
+        Some(plan.clone().aggregate(keys, partial.calls)).filter(|grouped| self.print(grouped).is_some())
+    }
+}
+
+/// A sum of floats could overflow in a group that the join then drops.
+fn has_parts(call: &AggregateCall) -> bool {
+    let is_exact = call.call.returns.is_integer() || call.call.returns == Type::Numeric;
+    let name = call.call.function.name;
+    !call.distinct
+        && call.order.is_empty()
+        && (matches!(name, "count" | "min" | "max" | "bool_and" | "bool_or") || name == "sum" && is_exact)
+}
+
+fn inputs_mut(call: &mut AggregateCall) -> impl Iterator<Item = &mut Expr> {
+    call.args.iter_mut().chain(&mut call.filter)
+}
+
+fn is_repeatable(expr: &Expr) -> bool {
+    !expr.is_volatile() && !expr.has_subquery()
+}
+
+/// The source computes it for rows that the gateway would drop. Arithmetic on `numeric` fails only past 131,072 digits.
+fn cannot_fail(expr: &Expr) -> bool {
+    let is_exact_arithmetic = |part: &Expr| {
+        part.ty == Type::Numeric && matches!(&part.op, Op::Call(call) if matches!(call.function.name, "+" | "-" | "*"))
+    };
+    !expr.any(&mut |part| !part.is_harmless() && !is_exact_arithmetic(part))
+}
