@@ -8,7 +8,7 @@ use crate::files::Files;
 use crate::metadata::{self, Metadata};
 use crate::model::same_name;
 use crate::service::ServiceReader;
-use crate::{Connection, Fault, Problem, Secret, Service, Severity, Variables, VaultClient, exposure};
+use crate::{Connection, Fault, Problem, Secret, Service, Settings, Severity, Variables, VaultClient, exposure};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectOptions {
@@ -41,20 +41,23 @@ pub struct Project {
     metadata: Metadata,
     /// Sorted by name.
     services: Vec<Service>,
+    settings: Settings,
     warnings: Vec<Problem>,
     paths: Vec<PathBuf>,
 }
 
 impl Project {
-    /// Fails only where nothing can be trusted: on the folder, its configuration or an environment file.
+    /// Fails only where nothing can be trusted: on the folder, its configuration, an environment file or
+    /// `scrim.toml`.
     pub fn open(options: &ProjectOptions) -> Result<Self, Problem> {
         let mut files = Files::default();
         let Config { variables, metadata_folders, warnings } = Config::load(options, &mut files)?;
         let metadata = Metadata::load(variables, &metadata_folders, &mut files)?;
         let listed = metadata::list(&metadata_folders, "source-model-service", &mut files)?;
         let mut reader = ServiceReader::new(&metadata, &mut files);
-        let services = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
-        Ok(Self { home: options.home.clone(), metadata, services, warnings, paths: files.into_paths() })
+        let services: Vec<_> = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
+        let settings = Settings::read(&options.home, &services, &mut files)?;
+        Ok(Self { home: options.home.clone(), metadata, services, settings, warnings, paths: files.into_paths() })
     }
 
     pub fn home(&self) -> &Path {
@@ -63,6 +66,10 @@ impl Project {
 
     pub fn variables(&self) -> &Variables {
         &self.metadata.variables
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// The enabled services, sorted by name.

@@ -53,8 +53,11 @@ pub(crate) fn read(settings: Object, variables: &Variables) -> Result<VaultReque
 #[derive(Default)]
 pub(crate) struct Vault {
     pub client: Option<VaultClient>,
-    answers: Mutex<BTreeMap<(String, String), (VaultRequest, Result<String, String>)>>,
+    answers: Mutex<BTreeMap<(String, String), Exchange>>,
 }
+
+/// A request, with the secret or the reason why there was none.
+type Exchange = (VaultRequest, Result<String, String>);
 
 impl fmt::Debug for Vault {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -11,7 +11,7 @@ use scrim_sql::ast::SelectStmt;
 use scrim_sql::{Bound, Flavor, NodeEnum, Options};
 use scrim_types::{Context, Result, Value, bail};
 
-use crate::exec::{Execution, Runtime};
+use crate::exec::{Execution, Runtime, Traffic};
 use crate::explain::{self, Explanation};
 use crate::output::{self, Encoder};
 use crate::place::{Fragment, place};
@@ -171,46 +171,67 @@ impl Engine {
         CatalogSession::new(self.snapshot(), scope, plan.compiled.listing.clone()).context(scope)
     }
 
-    fn execution(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>) -> Execution {
+    fn execution(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, traffic: &Traffic) -> Execution {
         let (context, parameters) = (Arc::new(self.context(plan, scope)), plan.literals.clone().unwrap_or(arguments));
-        Execution::new(self.runtime.clone(), context, parameters, scope.temporary.clone())
+        Execution::new(self.runtime.clone(), context, parameters, scope.temporary.clone(), traffic.clone())
     }
 
     /// Runs a plan that has a [`Plan::change`], on a copy of the scope's temporary tables.
-    pub async fn change(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>) -> Result<Changed> {
+    pub async fn change(
+        &self,
+        plan: &Plan,
+        scope: &Scope,
+        arguments: Vec<Value>,
+        traffic: &Traffic,
+    ) -> Result<Changed> {
         let Some(change) = plan.change() else { bail!(INTERNAL_ERROR, "a query was taken for a change") };
-        let rows = || self.execution(plan, scope, arguments).run(plan.compiled.placed.clone(), Ok);
+        let rows = || self.execution(plan, scope, arguments, traffic).run(plan.compiled.placed.clone(), Ok);
         change.apply(scope.temporary.clone(), rows).await
     }
 
     /// `formats` has one entry for each column. Nothing runs before the first poll, and dropping the stream stops
     /// the work, here and at the sources.
-    pub fn execute(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, formats: &[Format]) -> Result<RowChunks> {
+    pub fn execute(
+        &self,
+        plan: &Plan,
+        scope: &Scope,
+        arguments: Vec<Value>,
+        formats: &[Format],
+        traffic: &Traffic,
+    ) -> Result<RowChunks> {
         let compiled = &plan.compiled;
         if arguments.len() != plan.parameters().len() || formats.len() != compiled.columns.len() {
             bail!(PROTOCOL_VIOLATION, "wrong number of parameters or result formats for the statement");
         }
-        let execution = self.execution(plan, scope, arguments);
-        let context = execution.context.clone();
-        let encoder = || Encoder::new(&compiled.columns, formats, context.clone());
+        let given = plan.literals.as_deref().unwrap_or(&arguments);
+        let cached = compiled.cached.as_ref().map(|cached| (cached, cached.key(scope, given, formats)));
+        let execution = self.execution(plan, scope, arguments, traffic);
         if let Some(explanation) = compiled.explanation.clone() {
-            let (placed, encoder) = (compiled.placed.clone(), encoder());
-            return Ok(stream::once(explanation.run(execution, placed))
+            let encoder = Encoder::new(&compiled.columns, formats, execution.context.clone());
+            return Ok(stream::once(explanation.run(execution, compiled.placed.clone()))
                 .and_then(move |rows| std::future::ready(encoder.encode(&rows)))
                 .boxed());
         }
-        let relayable = Fragment::of(&compiled.placed.root).filter(|_| {
-            compiled.placed.subqueries.is_empty() && output::can_relay(&compiled.columns, formats, &context)
-        });
-        let chunks = match relayable.map(|fragment| execution.relay(fragment, formats)).transpose()?.flatten() {
-            Some(chunks) => chunks,
-            None => {
-                let encoder = encoder();
-                execution.run(compiled.placed.clone(), move |batch| encoder.encode(&batch))
+        let chunks = match cached {
+            Some((cached, key)) => {
+                let (compiled, formats) = (compiled.clone(), formats.to_vec());
+                cached.rows(key, move || rows(&compiled, execution, &formats))
             }
+            None => rows(compiled, execution, formats)?,
         };
         Ok(output::limited(chunks, compiled.limits.allowed(scope), compiled.limits.max))
     }
+}
+
+fn rows(compiled: &Compiled, execution: Execution, formats: &[Format]) -> Result<RowChunks> {
+    let relayable = Fragment::of(&compiled.placed.root).filter(|_| {
+        compiled.placed.subqueries.is_empty() && output::can_relay(&compiled.columns, formats, &execution.context)
+    });
+    if let Some(chunks) = relayable.map(|fragment| execution.relay(fragment, formats)).transpose()?.flatten() {
+        return Ok(chunks);
+    }
+    let encoder = Encoder::new(&compiled.columns, formats, execution.context.clone());
+    Ok(execution.run(compiled.placed.clone(), move |batch| encoder.encode(&batch)))
 }
 
 fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, declared: &[u32]) -> Result<Compiled> {
@@ -236,10 +257,12 @@ fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, decl
     let (bound, purpose) = outcome?;
     let listing = needs_listing(&bound).then(|| Listing::of(resolver));
     let Purpose { explain, change, has_limit } = purpose;
+    let cache = resolver.cache().filter(|_| listing.is_none());
+    let cached = cache.and_then(|cache| cache.for_statement(node, &bound, scope));
     let names = explain.is_some().then(|| explain::column_names(&bound.query.plan, scope.settings.rights.admin));
     let placed = place(bound.query.plan, bound.parameters.len(), &context, scope.settings.pushdown)?;
     let explanation = explain.zip(names).map(|(options, names)| {
-        Explanation::new(options, &placed, names, bound.parameters.len(), &context, scope.settings.rights.admin)
+        Explanation::new(options, &placed, names, bound.parameters.len(), &context, &scope.settings)
     });
     Ok(Compiled {
         columns: explanation.as_ref().map_or(bound.query.columns, |explanation| vec![explanation.column()]),
@@ -248,6 +271,7 @@ fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, decl
         explanation,
         change,
         listing,
+        cached,
         limits: RowLimits { stated: has_limit, ..resolver.limits() },
         descriptions: resolver.cards.descriptions(),
         snapshot: resolver.snapshot.version,

@@ -20,6 +20,7 @@ mod place;
 mod plan;
 mod redact;
 mod resolver;
+mod results;
 mod scope;
 mod shape;
 mod snapshot;
@@ -29,6 +30,7 @@ mod watch;
 mod writes;
 
 pub use engine::{Engine, EngineOptions};
+pub use exec::{SourceCall, Traffic};
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{Format, RowChunk, RowChunks, read_vault_secret};

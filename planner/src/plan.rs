@@ -9,6 +9,7 @@ use scrim_types::{Type, Value};
 
 use crate::explain::Explanation;
 use crate::place::Placed;
+use crate::results::CachedStatement;
 use crate::scope::Scope;
 use crate::system::Listing;
 use crate::temporary::Change;
@@ -30,6 +31,7 @@ pub(crate) struct Compiled {
     /// For the catalog functions, if the statement may call one.
     pub listing: Option<Arc<Listing>>,
     pub limits: RowLimits,
+    pub cached: Option<CachedStatement>,
     /// What it was made from, and under.
     pub descriptions: Vec<Arc<Description>>,
     pub snapshot: u64,

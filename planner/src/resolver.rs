@@ -2,7 +2,7 @@
 //!
 //! Hidden cards and other services are never looked at here, so they fail as missing ones do.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
 use scrim_catalog::{Card, Names, Problem, Service};
@@ -11,6 +11,7 @@ use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
 use crate::cards::{Cards, qualified_name, unservable};
 use crate::plan::RowLimits;
+use crate::results::ResultCache;
 use crate::scope::{Scope, Settings};
 use crate::snapshot::Snapshot;
 use crate::system::{self, Listing};
@@ -21,15 +22,23 @@ pub struct Resolver<'a> {
     pub scope: &'a Scope,
     pub listing: OnceCell<Arc<Listing>>,
     limits: Cell<RowLimits>,
+    /// For each relation found, the cache of its service.
+    caches: RefCell<Vec<Option<ResultCache>>>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(snapshot: &'a Arc<Snapshot>, cards: &'a Cards<'a>, scope: &'a Scope) -> Self {
-        Self { snapshot, cards, scope, listing: OnceCell::new(), limits: Cell::default() }
+        Self { snapshot, cards, scope, listing: OnceCell::new(), limits: Cell::default(), caches: RefCell::default() }
     }
 
     pub fn limits(&self) -> RowLimits {
         self.limits.get()
+    }
+
+    /// The shortest-lived of their caches, if every relation that was found has one.
+    pub fn cache(&self) -> Option<ResultCache> {
+        let caches: Vec<_> = self.caches.borrow().iter().cloned().collect::<Option<_>>()?;
+        caches.into_iter().min_by_key(|cache| cache.lifetime)
     }
 
     /// `None` is for the statement to infer. So is a type that Scrim lacks, since a column of it is served as text.
@@ -91,13 +100,13 @@ impl Catalog for Resolver<'_> {
     }
 
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
-        if let Some(table) = self.scope.temporary.find(name) {
-            return Ok(Some(table.relation()));
-        }
-        if let Some(relation) = system::relation(self, name)? {
+        let own = self.scope.temporary.find(name).map(|table| table.relation());
+        if let Some(relation) = own.map_or_else(|| system::relation(self, name), |own| Ok(Some(own)))? {
+            self.caches.borrow_mut().push(None);
             return Ok(Some(relation));
         }
         let Some((service, card)) = self.find_card(name)? else { return Ok(None) };
+        self.caches.borrow_mut().push(self.snapshot.caches.get(&service.name).cloned());
         let mut limits = self.limits.get();
         limits.include(service);
         self.limits.set(limits);

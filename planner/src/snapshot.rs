@@ -11,6 +11,7 @@ use scrim_types::{Error, Result};
 
 use crate::cards::{Cards, Known};
 use crate::masks::Masks;
+use crate::results::ResultCache;
 use crate::scope::Rights;
 use crate::system::Listings;
 
@@ -21,6 +22,8 @@ pub struct Snapshot {
     /// Two may have one name, where a service keeps its model from an earlier reading of the project.
     sources: Vec<(Arc<Connection>, Arc<Source>)>,
     pub listings: Listings,
+    /// By the name of the service.
+    pub caches: HashMap<String, ResultCache>,
 }
 
 impl Snapshot {
@@ -45,6 +48,11 @@ impl Snapshot {
             .collect();
         Self {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
+            caches: project
+                .settings()
+                .caches()
+                .map(|(name, cache)| (name.to_owned(), ResultCache::new(cache)))
+                .collect(),
             project,
             masks: Masks::new(masking_key),
             sources,

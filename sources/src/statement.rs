@@ -27,7 +27,7 @@ pub enum Format {
 }
 
 /// Whole DataRow messages of the PostgreSQL protocol, in UTF-8, ready for a client's socket.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct RowChunk {
     pub data: BytesMut,
     pub rows: usize,

@@ -110,6 +110,17 @@ impl SourceTable {
         self.source.id == other.source.id
     }
 
+    /// The positions of columns in which, as they are read, the source lets no two rows agree.
+    pub fn unique_key(&self) -> Option<Vec<usize>> {
+        let key: Vec<_> = (0..self.columns.len()).filter(|&position| self.columns[position].in_primary_key).collect();
+        let is_faithful = |&position: &usize| {
+            let column = &self.columns[position];
+            let is_plain = column.ty.is_integer() || matches!(column.ty, Type::Text | Type::Varchar | Type::Uuid);
+            is_plain && column.storage == Storage::Exact
+        };
+        (self.dialect.abilities().shows_whole_keys && !key.is_empty() && key.iter().all(is_faithful)).then_some(key)
+    }
+
     /// See [`Description::doubt`].
     pub fn doubt(&self) {
         self.description.doubt();
@@ -155,7 +166,12 @@ impl SourceTable {
                 first.dialect.quote(name.trim_end())
             ));
             let not_null = column.not_null && tables.len() == 1;
-            columns.push(Arc::new(SourceColumn { name: name.trim_end().to_owned(), not_null, ..(**column).clone() }));
+            columns.push(Arc::new(SourceColumn {
+                name: name.trim_end().to_owned(),
+                not_null,
+                in_primary_key: false,
+                ..(**column).clone()
+            }));
         }
         // The line breaks end a comment that the filter may end with.
         let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));

@@ -12,6 +12,11 @@ use scrim_types::json::{Kind, Raw};
 
 use crate::{Converter, trim};
 
+/// What one path finds on each row.
+type Matches<'a> = Vec<Option<Match<'a>>>;
+/// The path at fault, if there is one, and the reason.
+type Flaw = (Option<usize>, &'static str);
+
 #[derive(Debug)]
 pub struct Extraction {
     pub paths: Vec<JsonPath>,
@@ -32,12 +37,7 @@ impl Extraction {
     }
 
     /// Gives, for each `wanted` path, its match on every row, and the number of rows, which is at least one.
-    /// An error has the path at fault, if there is one.
-    pub fn rows<'a>(
-        &self,
-        text: Option<&'a str>,
-        wanted: &[usize],
-    ) -> Result<(Vec<Vec<Option<Match<'a>>>>, usize), (Option<usize>, &'static str)> {
+    pub fn rows<'a>(&self, text: Option<&'a str>, wanted: &[usize]) -> Result<(Vec<Matches<'a>>, usize), Flaw> {
         let root = Node::parse(text.filter(|text| !text.trim().is_empty()).unwrap_or("null"))
             .ok_or((None, "the document is not valid JSON"))?;
         let (mut lists, mut rows) = (vec![Vec::new(); self.paths.len()], None);

@@ -95,7 +95,7 @@ impl JsonPath {
                 () if cursor.eat("[") => bracket(cursor).filter(|_| cursor.eat("]"))?,
                 () => {
                     let key = cursor.take_while(|character| {
-                        !".[(".contains(character) && !(in_filter && " )=!<>&|".contains(character))
+                        !(".[(".contains(character) || in_filter && " )=!<>&|".contains(character))
                     });
                     Step::Keys(vec![Some(key).filter(|key| !key.is_empty())?.to_owned()])
                 }

@@ -65,7 +65,13 @@ impl Query {
         let plan = engine.plan(&scope, &self.sql, &statement.node, &[], false).await?;
         ensure!(plan.parameters().is_empty(), "the statement has parameters, which cannot be given here");
 
-        let mut chunks = engine.execute(&plan, &scope, Vec::new(), &vec![Format::Text; plan.columns().len()])?;
+        let mut chunks = engine.execute(
+            &plan,
+            &scope,
+            Vec::new(),
+            &vec![Format::Text; plan.columns().len()],
+            &Default::default(),
+        )?;
         let mut renderer = Renderer::new(self.format, plan.columns());
         while let Some(chunk) = chunks.try_next().await? {
             print(&renderer.rows(&chunk)?)?;

@@ -82,7 +82,8 @@ impl Session {
             }
         }
         let plan = self.plan(&text, &select(vec![cast(argument.clone(), type_name(ty))], None), &[], false).await?;
-        let chunks = self.engine.execute(&plan, &self.applied.scope, Vec::new(), &[Format::Binary])?;
+        let chunks =
+            self.engine.execute(&plan, &self.applied.scope, Vec::new(), &[Format::Binary], &Default::default())?;
         let chunks: Vec<_> = chunks.try_collect().await?;
         let field = chunks.iter().flat_map(|chunk| chunk.iter().flatten()).next().flatten();
         field.map_or(Ok(Value::Null), |bytes| ty.decode(bytes))

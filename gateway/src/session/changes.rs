@@ -53,7 +53,8 @@ impl Session {
             self.copy_in = Some(Box::new(CopyIn { loading, reader, rows: 0 }));
             return Ok(Progress::Done);
         }
-        let Changed { tables, tag, notices } = self.engine.change(&query.plan, &self.applied.scope, arguments).await?;
+        let Changed { tables, tag, notices } =
+            self.engine.change(&query.plan, &self.applied.scope, arguments, &Default::default()).await?;
         for notice in notices.iter().filter(|_| self.applied.sends_notices) {
             self.output.report(Severity::Notice, notice, "");
         }

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use scrim_planner::{Engine, Format, Plan, RowChunk, RowChunks, Scope};
+use scrim_planner::{Engine, Format, Plan, RowChunk, RowChunks, Scope, Traffic};
 use scrim_sql::OutputColumn;
 use scrim_types::{Context, Result, Value, utf8};
 
@@ -32,6 +32,7 @@ pub struct Rows {
     pub columns: Columns,
     /// How many rows have been read.
     pub position: u64,
+    pub traffic: Traffic,
     scope: Scope,
     source: Source,
     /// Those of `source` and `unread`.
@@ -49,7 +50,15 @@ enum Source {
 impl Rows {
     pub fn of_plan(plan: Plan, scope: Scope, arguments: Vec<Value>) -> Self {
         let (columns, source) = (Columns::Of(plan.clone()), Source::Waiting(plan, arguments));
-        Self { columns, position: 0, scope, source, formats: Vec::new(), unread: RowChunk::default() }
+        Self {
+            columns,
+            position: 0,
+            traffic: Traffic::default(),
+            scope,
+            source,
+            formats: Vec::new(),
+            unread: RowChunk::default(),
+        }
     }
 
     pub fn of_text(columns: Columns, scope: Scope, rows: &[Vec<String>]) -> Self {
@@ -60,7 +69,7 @@ impl Rows {
             chunk.push(row.len() as i16, &fields);
         }
         let (formats, source) = (vec![Format::Text; columns.len()], Source::Running(stream::iter([Ok(chunk)]).boxed()));
-        Self { columns, position: 0, scope, source, formats, unread: RowChunk::default() }
+        Self { columns, position: 0, traffic: Traffic::default(), scope, source, formats, unread: RowChunk::default() }
     }
 
     /// Those that it holds until its first read.
@@ -84,8 +93,13 @@ impl Rows {
         while self.unread.rows == 0 {
             match &mut self.source {
                 Source::Waiting(plan, arguments) => {
-                    self.source =
-                        Source::Running(engine.execute(plan, &self.scope, std::mem::take(arguments), formats)?);
+                    self.source = Source::Running(engine.execute(
+                        plan,
+                        &self.scope,
+                        std::mem::take(arguments),
+                        formats,
+                        &self.traffic,
+                    )?);
                     self.formats = formats.to_vec();
                 }
                 Source::Running(chunks) => match chunks.next().await {

@@ -19,6 +19,7 @@ mod program;
 mod recursive;
 mod runtime;
 mod search;
+mod traffic;
 mod window;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -38,6 +39,7 @@ use scrim_sources::{Batches, Format, RowChunks};
 use scrim_sql::plan::{Barrier, Column, Expr, Handle, Rel, SubqueryKind, Table};
 use scrim_types::{Batch, Context, Error, Reader, Result, Type, Value, bail, error};
 use tokio::sync::OnceCell;
+pub use traffic::{SourceCall, Traffic};
 
 use crate::estimate::estimate_rows;
 use crate::place::{Fragment, Placed, Subquery};
@@ -53,6 +55,7 @@ type SharedRows = Vec<(Handle<dyn Table>, Arc<OnceCell<Result<Held>>>)>;
 #[derive(Clone)]
 pub struct Execution {
     pub context: Arc<Context>,
+    pub traffic: Traffic,
     runtime: Runtime,
     /// The client's, and then the results of subqueries. A failure counts only if the value is needed.
     parameters: Arc<Vec<Result<Value>>>,
@@ -65,9 +68,16 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn new(runtime: Runtime, context: Arc<Context>, parameters: Vec<Value>, temporary: TemporaryTables) -> Self {
+    pub fn new(
+        runtime: Runtime,
+        context: Arc<Context>,
+        parameters: Vec<Value>,
+        temporary: TemporaryTables,
+        traffic: Traffic,
+    ) -> Self {
         Self {
             context,
+            traffic,
             runtime,
             client_parameters: parameters.len(),
             parameters: Arc::new(parameters.into_iter().map(Ok).collect()),
@@ -227,7 +237,9 @@ impl Execution {
             let arguments = self.arguments(fragment)?;
             let rows = match fragment.fallback.as_ref().filter(|_| !fragment.statement.accepts(Some(&arguments))) {
                 Some(fallback) => self.stream(fallback)?,
-                None => fragment.statement.query(arguments),
+                None => self
+                    .traffic
+                    .count(fragment, fragment.statement.query(arguments), |batch| (batch.rows, batch.size())),
             };
             return Ok(rows.map_err(move |error| redact(error, &secrets)).boxed());
         }
@@ -256,6 +268,7 @@ impl Execution {
     pub fn relay(&self, fragment: &Fragment, formats: &[Format]) -> Result<Option<RowChunks>> {
         let (chunks, secrets) =
             (fragment.statement.relay(self.arguments(fragment)?, formats), fragment.secrets.clone());
+        let chunks = chunks.map(|chunks| self.traffic.count(fragment, chunks, |chunk| (chunk.rows, chunk.data.len())));
         Ok(chunks.map(|chunks| chunks.map_err(move |error| redact(error, &secrets)).boxed()))
     }
 

@@ -6,6 +6,7 @@ mod joins;
 mod limits;
 mod prune;
 mod simplify;
+mod unique;
 
 pub use filters::{push_filters, split};
 pub use joins::equi_key;

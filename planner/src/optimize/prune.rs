@@ -1,8 +1,10 @@
-//! Drops the columns that nothing reads, and the projections that then do nothing.
+//! Drops the columns that nothing reads, and the projections and outer joins that then do nothing.
 
 use std::collections::HashMap;
 
-use scrim_sql::plan::{Column, ColumnId, ColumnSet, Expr, Op, Rel, SubqueryKind};
+use scrim_sql::plan::{Column, ColumnId, ColumnSet, Expr, JoinKind, Op, Rel, SubqueryKind};
+
+use super::unique::matches_at_most_once;
 
 /// Two projections are merged only while the expressions that result stay below this size.
 const MAX_MERGED_SIZE: usize = 200;
@@ -37,6 +39,11 @@ fn keep(mut plan: Rel, needed: &ColumnSet) -> Rel {
         Rel::Window { input, calls, .. } if calls.is_empty() => keep(*input, needed),
         Rel::Extend { input, extender, columns, .. } if columns.is_empty() && extender.is_one_for_one() => {
             keep(*input, needed)
+        }
+        Rel::Join { kind: JoinKind::Left, left, right, on, .. }
+            if right.column_set().is_disjoint(needed) && matches_at_most_once(&right, &on) =>
+        {
+            keep(*left, needed)
         }
         Rel::Join { kind, lateral, left, right, on } => {
             let right = Box::new(keep(*right, &below));

@@ -17,6 +17,8 @@ const MAX_LISTED_KEYS: usize = 20_000;
 #[derive(Debug)]
 pub struct Fragment {
     pub statement: Arc<Statement>,
+    /// The same, until the keys of a join narrow it.
+    pub planned: Arc<Statement>,
     /// Constants, which the gateway computes and binds.
     pub parameters: Vec<Expr>,
     /// The outermost cards in it whose insides are secret.
@@ -77,6 +79,7 @@ impl Fragment {
         estimate.rows *= share;
         Some(Self {
             statement: Arc::new(printed.statement),
+            planned: self.planned.clone(),
             parameters: printed.parameters.iter().map(hoisted).collect::<Option<_>>()?,
             printed_parameters: Some(printed.parameters),
             secrets: self.secrets.clone(),
@@ -102,7 +105,16 @@ impl Placer<'_> {
             self.pushdown = true;
         }
         let (statement, original, estimate) = (Arc::new(statement), plan.clone(), Estimate::of(plan));
-        let fragment = Fragment { statement, parameters, secrets, original, printed_parameters, fallback, estimate };
+        let fragment = Fragment {
+            planned: statement.clone(),
+            statement,
+            parameters,
+            secrets,
+            original,
+            printed_parameters,
+            fallback,
+            estimate,
+        };
         Ok(fragment.scan(plan.columns()))
     }
 }

@@ -135,6 +135,7 @@ impl Dialect for Postgres {
         Abilities {
             whole_language: true,
             hashes_arrays: self.major_version >= 14,
+            shows_whole_keys: true,
             max_tables: 1000,
             max_operators: 1_000_000,
             numbered_parameters: true,

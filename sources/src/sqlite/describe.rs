@@ -131,5 +131,10 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
             };
         }
     }
-    Ok(Layout { from: query.to_owned(), columns: columns.into_iter().map(Arc::new).collect(), rows: None })
+    Ok(Layout {
+        from: query.to_owned(),
+        columns: columns.into_iter().map(Arc::new).collect(),
+        rows: None,
+        statistics: Arc::default(),
+    })
 }

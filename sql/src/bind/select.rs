@@ -178,8 +178,8 @@ impl Binder<'_> {
         let compared: Vec<_> = order.iter().map(|(position, _)| position).chain(on).copied().collect();
         let reads_a_set = |expr: &Expr| sets.iter().any(|set| expr.columns().contains(&set.id));
         // As in PostgreSQL, sets that the order does not depend on are expanded last, and so keep their own order.
-        let expands_last = !(sets.is_empty() || order.is_empty() || with_ties || matches!(distinct, Distinct::All))
-            && !compared.iter().any(|&position| reads_a_set(&exprs[position]));
+        let may_wait = !(sets.is_empty() || order.is_empty() || with_ties || matches!(distinct, Distinct::All));
+        let expands_last = may_wait && !compared.iter().any(|&position| reads_a_set(&exprs[position]));
         let columns: Vec<_> = exprs.iter().map(|expr| Column::fresh(expr.ty.clone())).collect();
         let (late, early): (Vec<_>, Vec<_>) =
             columns.iter().map(|column| column.id).zip(exprs).partition(|(_, expr)| expands_last && reads_a_set(expr));

@@ -12,7 +12,9 @@ use engines::{Engine, Measurement, Runner};
 use scrim_tests::{Client, Gateway, READER};
 use stand::{Address, Stand};
 
-const SECTIONS: [(&str, fn(&Benchmark)); 6] = [
+type Section = fn(&Benchmark);
+
+const SECTIONS: [(&str, Section); 6] = [
     ("lookups", |it| it.lookups()),
     ("keys", |it| it.keys()),
     ("split", |it| it.split()),

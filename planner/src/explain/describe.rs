@@ -1,129 +1,18 @@
-//! `EXPLAIN`: the statements sent to sources, and the operators that the gateway runs on their rows.
-//!
-//! For anyone but an admin, a card whose insides are secret is shown as one step, by its own name.
+//! A placed plan in words.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Instant;
 
-use futures::TryStreamExt;
 use scrim_functions::Kind;
 use scrim_sources::{Printer, SourceTable};
-use scrim_sql::ast::Node;
 use scrim_sql::plan::{AggregateCall, ApplyKind, ColumnId, Expr, Op, Rel, SortKey, Test};
-use scrim_sql::{NodeEnum, OutputColumn, quote_name};
-use scrim_types::{Batch, Context, Error, Result, Type, Value, bail};
-use serde_json::json;
+use scrim_sql::quote_name;
+use scrim_types::{Context, Value};
 
-use crate::exec::{Execution, KeyedTable};
-use crate::place::{Fragment, Placed};
+use super::Step;
+use crate::exec::KeyedTable;
+use crate::place::Fragment;
+use crate::scope::Settings;
 use crate::temporary::Layout;
-
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    analyze: bool,
-    json: bool,
-}
-
-impl Options {
-    pub fn read(nodes: &[Node]) -> Result<Self> {
-        let mut options = Self::default();
-        for node in nodes {
-            let Some(NodeEnum::DefElem(option)) = &node.node else { continue };
-            let value = match option.arg.as_ref().and_then(|arg| arg.node.as_ref()) {
-                Some(NodeEnum::String(word)) => word.sval.to_lowercase(),
-                Some(NodeEnum::Integer(number)) => number.ival.to_string(),
-                _ => "on".into(),
-            };
-            match (option.defname.as_str(), value.as_str()) {
-                ("analyze", value) => options.analyze = !matches!(value, "off" | "false" | "0"),
-                ("format", "text" | "json") => options.json = value == "json",
-                ("format", _) => return Err(Error::unsupported(format!("EXPLAIN in format {value}"))),
-                ("verbose" | "costs" | "settings" | "buffers" | "wal" | "timing" | "summary", _) => {}
-                (name, _) => bail!(SYNTAX_ERROR, "unrecognized EXPLAIN option \"{name}\""),
-            }
-        }
-        Ok(options)
-    }
-}
-
-#[derive(Clone)]
-pub struct Explanation {
-    options: Options,
-    root: Step,
-}
-
-#[derive(Clone)]
-struct Step {
-    kind: String,
-    detail: String,
-    inputs: Vec<Step>,
-}
-
-impl Explanation {
-    pub fn new(
-        options: Options,
-        placed: &Placed,
-        names: Names,
-        parameters: usize,
-        context: &Context,
-        admin: bool,
-    ) -> Self {
-        let mut describer = Describer { names, unnamed: 0, context, admin };
-        let mut root = describer.step(&placed.root);
-        for (subquery, number) in
-            placed.subqueries.iter().zip(parameters + 1..).filter(|(subquery, _)| admin || !subquery.secret)
-        {
-            root.inputs.push(Step {
-                kind: "Subquery".into(),
-                detail: format!("gives ${number}"),
-                inputs: vec![describer.step(&subquery.plan)],
-            });
-        }
-        Self { options, root }
-    }
-
-    pub fn column(&self) -> OutputColumn {
-        OutputColumn::new("QUERY PLAN", if self.options.json { Type::Json } else { Type::Text })
-    }
-
-    /// Only the rows of the result are counted: a count further down could be one of hidden rows.
-    pub async fn run(self, execution: Execution, placed: Arc<Placed>) -> Result<Batch> {
-        let mut measured = None;
-        if self.options.analyze {
-            let (start, counts) = (Instant::now(), execution.run(placed, |batch| Ok(batch.rows)));
-            let rows = counts.try_fold(0, |total, rows| std::future::ready(Ok(total + rows))).await?;
-            measured = Some((rows, start.elapsed().as_secs_f64() * 1000.0));
-        }
-        let mut lines = Vec::new();
-        if self.options.json {
-            let mut whole = json!({ "Plan": self.root.json() });
-            if let Some((rows, milliseconds)) = measured {
-                (whole["Actual Rows"], whole["Execution Time"]) = (rows.into(), milliseconds.into());
-            }
-            lines.push(format!("{:#}", json!([whole])));
-        } else {
-            self.root.write(0, &mut lines);
-            lines.extend(measured.into_iter().flat_map(|(rows, milliseconds)| {
-                [format!("Rows: {rows}"), format!("Execution Time: {milliseconds:.3} ms")]
-            }));
-        }
-        let values: Vec<_> = lines.into_iter().map(Value::Text).collect();
-        Ok(Batch::new(vec![self.column().ty.array_from(&values)?], values.len()))
-    }
-}
-
-impl Step {
-    fn write(&self, depth: usize, lines: &mut Vec<String>) {
-        let arrow = if depth == 0 { String::new() } else { format!("{}->  ", " ".repeat(depth * 4 - 2)) };
-        lines.push(format!("{arrow}{}{}{}", self.kind, if self.detail.is_empty() { "" } else { ": " }, self.detail));
-        self.inputs.iter().for_each(|input| input.write(depth + 1, lines));
-    }
-
-    fn json(&self) -> serde_json::Value {
-        json!({ "Node Type": self.kind, "Detail": self.detail, "Plans": self.inputs.iter().map(Self::json).collect::<Vec<_>>() })
-    }
-}
 
 pub type Names = HashMap<ColumnId, String>;
 
@@ -157,18 +46,27 @@ pub fn column_names(plan: &Rel, admin: bool) -> Names {
     names
 }
 
-struct Describer<'a> {
+pub struct Describer<'a> {
     names: Names,
     unnamed: usize,
     context: &'a Context,
     admin: bool,
+    pushdown: bool,
+    /// Some part of the plan was left out, since the reader may not see it.
+    pub has_withheld: bool,
 }
 
-impl Describer<'_> {
-    fn step(&mut self, plan: &Rel) -> Step {
+impl<'a> Describer<'a> {
+    pub fn new(names: Names, context: &'a Context, settings: &Settings) -> Self {
+        let (admin, pushdown) = (settings.rights.admin, settings.pushdown);
+        Self { names, unnamed: 0, context, admin, pushdown, has_withheld: false }
+    }
+
+    pub fn step(&mut self, plan: &Rel) -> Step {
         let (kind, detail) = match plan {
             Rel::Barrier { card, .. } if card.secret && !self.admin => {
-                return Step { kind: "Card".into(), detail: card.name.clone(), inputs: Vec::new() };
+                self.has_withheld = true;
+                return Step { kind: "Card".into(), detail: card.name.clone(), ..Step::default() };
             }
             Rel::Barrier { card, .. } => ("Card".into(), card.name.clone()),
             Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => self.fragment(fragment),
@@ -221,13 +119,39 @@ impl Describer<'_> {
                 (kind, format!("for each {}", self.list(&apply.outer, ", ")))
             }
         };
-        Step { kind, detail, inputs: plan.inputs().into_iter().map(|input| self.step(input)).collect() }
+        Step {
+            kind,
+            detail,
+            statement: Fragment::of(plan).map(|fragment| fragment.planned.clone()),
+            why_local: self.why_local(plan),
+            inputs: plan.inputs().into_iter().map(|input| self.step(input)).collect(),
+        }
     }
 
-    fn fragment(&self, fragment: &Fragment) -> (String, String) {
+    fn why_local(&self, plan: &Rel) -> Option<&'static str> {
+        let is_own = |expr: &Expr| expr.any(&mut |part| matches!(part.op, Op::Kernel(_)));
+        let fragments: Option<Vec<_>> = plan.inputs().into_iter().map(Fragment::of).collect();
+        Some(match (plan, fragments.as_deref()) {
+            (Rel::Scan { .. } | Rel::Values { .. } | Rel::Barrier { .. }, _) => return None,
+            _ if !self.pushdown => "scrim.pushdown is off",
+            _ if matches!(plan, Rel::Extend { .. }) || plan.exprs().into_iter().any(is_own) => {
+                "it is a step of a card that only the gateway has"
+            }
+            (_, Some([first, rest @ ..])) => {
+                match rest.iter().all(|other| other.statement.connection() == first.statement.connection()) {
+                    true => "the source cannot compute it exactly, or only at a higher cost",
+                    false => "its inputs are in different sources",
+                }
+            }
+            _ => "its input is computed in the gateway",
+        })
+    }
+
+    fn fragment(&mut self, fragment: &Fragment) -> (String, String) {
         match Some(&fragment.original).filter(|_| !self.admin && !fragment.secrets.is_empty()) {
             None => (format!("Source {}", quote_name(fragment.statement.connection())), fragment.statement.sql()),
             Some(original) => {
+                self.has_withheld = true;
                 let printed =
                     Printer::for_plan(original, self.context).and_then(|printer| printer.redacted().print(original));
                 ("Source".into(), printed.map_or_else(|| "(withheld)".into(), |printed| printed.statement.sql()))
