@@ -68,6 +68,8 @@ pub struct Abilities {
     pub parameter_mark: char,
     /// Ends a subquery so that the source moves no condition into it.
     pub fence: &'static str,
+    /// Follows a limit that has no offset. Without one, SQLite applies the limit after an outer query's sort.
+    pub no_offset: &'static str,
     pub not_distinct: &'static str,
 }
 

@@ -99,6 +99,7 @@ impl Dialect for MySql {
             numbered_parameters: false,
             parameter_mark: PARAMETER,
             fence: "LIMIT 18446744073709551615",
+            no_offset: "",
             not_distinct: "<=>",
         }
     }

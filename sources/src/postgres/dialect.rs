@@ -141,6 +141,7 @@ impl Dialect for Postgres {
             numbered_parameters: true,
             parameter_mark: '$',
             fence: "OFFSET 0",
+            no_offset: "",
             not_distinct: "IS NOT DISTINCT FROM",
         }
     }

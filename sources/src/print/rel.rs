@@ -288,6 +288,9 @@ impl Printer {
             _ => None,
         };
         let count = format!("LIMIT {}", count.map_or(Some(i64::MAX.to_string()), &mut number)?);
-        offset.map_or(Some(count.clone()), |offset| Some(format!("{count} OFFSET {}", number(offset)?)))
+        match offset {
+            Some(offset) => Some(format!("{count} OFFSET {}", number(offset)?)),
+            None => Some(count + self.abilities.no_offset),
+        }
     }
 }

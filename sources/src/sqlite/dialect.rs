@@ -55,6 +55,7 @@ impl Dialect for Sqlite {
             numbered_parameters: true,
             parameter_mark: '?',
             fence: "LIMIT -1 OFFSET 0",
+            no_offset: " OFFSET 0",
             not_distinct: "IS",
         }
     }
