@@ -1,10 +1,16 @@
 //! Java's regular expressions.
 
+use std::borrow::Cow;
+
 use fancy_regex::Regex;
-use scrim_types::{Result, check_size, error};
+use scrim_types::{Error, Result, check_size, error};
 
 #[derive(Clone, Debug)]
-pub struct JavaRegex(Regex);
+pub struct JavaRegex {
+    compiled: Regex,
+    /// The engine's back references never ignore case, so a pattern that needs that is run on lower-cased text.
+    lowers_text: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct RegexOptions {
@@ -36,10 +42,19 @@ const CLASSES: [(&str, &str); 16] = [
 impl JavaRegex {
     pub fn new(pattern: &str, options: RegexOptions) -> Result<Self> {
         let flags = if options.ignores_case { "(?i)" } else { "" };
-        let compiled = Regex::new(&format!("{flags}{}", translate(pattern, options.unicode_classes)));
-        compiled
-            .map(Self)
-            .map_err(|cause| error!(CONFIG_FILE_ERROR, "regular expression {pattern:?} is not valid: {cause}"))
+        let translated = translate(pattern, options.unicode_classes);
+        let compiled = Regex::new(&format!("{flags}{translated}"))
+            .map_err(|cause| error!(CONFIG_FILE_ERROR, "regular expression {pattern:?} is not valid: {cause}"))?;
+        let refers_back = has_back_reference(&translated);
+        if refers_back && has_case_flag(&translated) {
+            return Err(Error::unsupported("a back reference in a regular expression that has the flag i"));
+        }
+        Ok(Self { compiled, lowers_text: refers_back && options.ignores_case })
+    }
+
+    /// Every character keeps its place. Java too ignores the case of ASCII letters alone.
+    fn searched<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if self.lowers_text { text.to_ascii_lowercase().into() } else { text.into() }
     }
 
     /// One that matches only a whole text.
@@ -54,14 +69,15 @@ impl JavaRegex {
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
-        self.0.is_match(text).map_err(too_complex)
+        self.compiled.is_match(&self.searched(text)).map_err(too_complex)
     }
 
     /// `$1` in the replacement is a group. As in Java, an empty match may directly follow another match.
     pub fn replace_all(&self, text: &str, replacement: &str) -> Result<String> {
         let (mut result, mut copied, mut from) = (String::new(), 0, 0);
+        let searched = self.searched(text);
         while from <= text.len()
-            && let Some(groups) = self.0.captures_from_pos(text, from).map_err(too_complex)?
+            && let Some(groups) = self.compiled.captures_from_pos(&searched, from).map_err(too_complex)?
             && let Some(found) = groups.get(0)
         {
             result.push_str(text.get(copied..found.start()).unwrap_or_default());
@@ -72,7 +88,7 @@ impl JavaRegex {
                 let number = |length: usize| piece[..length].parse().ok().filter(|&number| number < groups.len());
                 match (1..=digits).rev().find_map(|length| Some((length, number(length)?))) {
                     Some((length, number)) => {
-                        result.extend([groups.get(number).map_or("", |group| group.as_str()), &piece[length..]]);
+                        result.extend([groups.get(number).map_or("", |group| &text[group.range()]), &piece[length..]]);
                     }
                     None => result.extend(["$", piece]),
                 }
@@ -89,6 +105,16 @@ impl JavaRegex {
 
 fn too_complex(_: fancy_regex::Error) -> scrim_types::Error {
     error!(PROGRAM_LIMIT_EXCEEDED, "a regular expression needs too much backtracking")
+}
+
+/// After [`translate`], every backslash starts an escape.
+fn has_back_reference(translated: &str) -> bool {
+    translated.split('\\').skip(1).any(|escape| escape.starts_with(|letter| matches!(letter, '1'..='9' | 'k')))
+}
+
+fn has_case_flag(translated: &str) -> bool {
+    let is_flag = |letter: &char| letter.is_ascii_alphabetic() || *letter == '-';
+    translated.split("(?").skip(1).any(|group| group.chars().take_while(is_flag).any(|flag| flag == 'i'))
 }
 
 fn literal(character: char) -> String {
@@ -146,5 +172,13 @@ mod tests {
             let regex = JavaRegex::new(pattern, RegexOptions::default()).unwrap();
             assert_eq!(regex.replace_all(text, replacement).unwrap(), expected, "{pattern}");
         }
+    }
+
+    #[test]
+    fn a_back_reference_ignores_case_or_is_refused() {
+        let options = RegexOptions { ignores_case: true, ..RegexOptions::default() };
+        let doubled = JavaRegex::new(r"([A-Z])\1", options).unwrap();
+        assert_eq!(doubled.replace_all("É Aa bB Cd", "<$1>").unwrap(), "É <A> <b> Cd");
+        assert_eq!(JavaRegex::whole(r"(?i)(a)\1").unwrap_err().state.code(), "0A000");
     }
 }
