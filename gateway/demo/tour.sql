@@ -7,6 +7,12 @@ SELECT * FROM customer LIMIT 5;
 -- A query card that joins three tables.
 SELECT category, sum(quantity * price) AS revenue FROM sale GROUP BY 1 ORDER BY 2 DESC;
 
+-- A JSON card, with a row for each event in a carrier's report.
+SELECT * FROM shipment_event WHERE order_id = 42;
+
+-- A pipeline card, which reads a CSV file.
+SELECT category, target, sum(quantity * price) AS revenue FROM sales_target JOIN sale USING (category) GROUP BY 1, 2;
+
 -- A join across the two databases, and what each of them is asked.
 SELECT city, count(*) FROM orders JOIN customer USING (customer_id) GROUP BY 1 ORDER BY 2 DESC;
 EXPLAIN SELECT city, count(*) FROM orders JOIN customer USING (customer_id) WHERE status = 'open' GROUP BY 1;

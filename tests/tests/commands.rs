@@ -171,6 +171,8 @@ fn the_demo_answers_its_own_tour_and_stops_cleanly() {
         client.lines("SELECT count(*), count(phone), bool_and(name LIKE 'Customer %') FROM customer"),
         ["500|0|t"]
     );
+    assert_eq!(client.lines("SELECT count(*), count(DISTINCT carrier) FROM shipment_event"), ["9600|3"]);
+    assert_eq!(client.lines("SELECT target FROM sales_target WHERE category = 'Lighting'"), ["245500.00"]);
     assert_eq!(run(scrim().args(["check", "--project", &home]), "").out, "no problems found\n");
 
     assert_eq!(run(Command::new("sh").args(["-c", &format!("kill -TERM {}", demo.0.id())]), "").status, 0);

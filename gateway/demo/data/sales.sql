@@ -45,3 +45,17 @@ WITH draw AS (
 INSERT INTO order_line SELECT order_id, line, seed / 7 % 40 + 1, seed / 280 % 5 + 1 FROM draw;
 
 CREATE INDEX orders_by_customer ON orders (customer_id);
+
+-- What the carriers report, as they send it.
+CREATE TABLE shipment (
+    order_id INTEGER PRIMARY KEY REFERENCES orders,
+    report TEXT NOT NULL
+);
+
+INSERT INTO shipment
+SELECT order_id, json_object(
+    'carrier', '["Albatross", "Swift", "Tortoise"]' ->> (order_id % 3),
+    'events', json_array(
+        json_object('step', 'collected', 'on', date(ordered, '1 day')),
+        json_object('step', 'delivered', 'on', date(ordered, (2 + order_id % 3 + customer_id % 3) || ' days'))))
+FROM orders WHERE status <> 'open';

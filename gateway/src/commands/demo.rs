@@ -29,6 +29,7 @@ macro_rules! embedded {
 
 const PROJECT_FILES: &[(&str, &str)] = embedded!("project":
     "project-config.json",
+    "files/targets.csv",
     "metadata/masking-pattern/customer-alias.json",
     "metadata/masking-pattern/email-alias.json",
     "metadata/masking-pattern/withheld.json",
@@ -36,6 +37,7 @@ const PROJECT_FILES: &[(&str, &str)] = embedded!("project":
     "metadata/rdbms/sales.json",
     "metadata/source-model-service/retail.json",
     "models/retail.hsm",
+    "pipelines/read-targets.hpl",
 );
 
 /// Each script fills the SQLite database of its name.
