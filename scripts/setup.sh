@@ -34,7 +34,6 @@ is_present() {
     default-jdk-headless) has javac ;;
     libpostgresql-jdbc-java) [ -e "${SCRIM_TEST_JDBC_JAR:-/usr/share/java/postgresql.jar}" ] ;;
     odbc-postgresql) grep -qs 'PostgreSQL Unicode' /etc/odbcinst.ini ;;
-    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) has "$1" ;;
     esac
 }

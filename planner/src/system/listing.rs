@@ -13,9 +13,12 @@ use crate::snapshot::Snapshot;
 
 const CACHED_LISTINGS: u64 = 64;
 
+/// The descriptions of sources that a part was made from.
+type Grounds = Arc<[Arc<Description>]>;
+
 /// What a snapshot keeps for each user.
 pub struct Listings {
-    parts: Cache<Arc<Rights>, (Arc<Part>, Arc<[Arc<Description>]>)>,
+    parts: Cache<Arc<Rights>, (Arc<Part>, Grounds)>,
     oids: Cache<Arc<Rights>, Arc<CardOids>>,
 }
 

@@ -72,7 +72,11 @@ LEFT JOIN information_schema.referential_constraints r USING (constraint_schema,
 
 SELECT * FROM information_schema.constraint_column_usage WHERE table_schema = 'library';
 
-SELECT pg_typeof(binding), pg_typeof(ARRAY[binding]), 'cloth'::library.binding FROM book WHERE id = 1;
+SELECT pg_typeof(binding), pg_typeof(ARRAY[binding]), binding < 'cloth'::library.binding FROM book WHERE id = 1;
+
+SELECT column_name, parse_ident('library."Copy"') FROM information_schema.columns
+WHERE table_name = (parse_ident('library."Copy"'))[2] AND table_schema IN (
+    SELECT trim(path[place]) FROM string_to_array(current_setting('search_path'), ',') path, generate_subscripts(path, 1) place);
 
 SELECT character_set_name FROM information_schema.character_sets;
 

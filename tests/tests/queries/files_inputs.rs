@@ -204,8 +204,10 @@ fn a_bad_file_fails_naming_the_card_and_nothing_else() {
         let is_named = failure.message.starts_with(&format!("card s.c{number}: ")) && failure.message.contains(words);
         assert!(is_named && !failure.whole.contains("classified"), "{failure}");
     }
-    assert!(served.findings().contains("classified3 is not found"));
-    assert!(!served.gateway.log().contains("classified"));
+    // The operator is told which file is missing, and nothing of what the others hold.
+    let missing = "classified3 is not found";
+    assert!(served.findings().contains(missing));
+    assert!(!served.gateway.log().replace(missing, "").contains("classified"));
 }
 
 #[test]

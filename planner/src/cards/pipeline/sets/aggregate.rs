@@ -11,6 +11,9 @@ use crate::cards::pipeline::flow::reversed;
 use crate::cards::pipeline::rows::Arithmetic;
 use crate::cards::pipeline::{Field, Flow, Step, invalid};
 
+/// Computed from a group's numbers and one parameter.
+type Statistic = fn(&[f64], f64) -> f64;
+
 /// The calls of one grouping.
 pub struct Aggregates {
     /// That in which the rows arrive.
@@ -140,7 +143,7 @@ impl Aggregates {
             let percent = parameter.trim().parse().ok().filter(|percent: &f64| *percent > 0.0 && *percent <= 100.0);
             percent.ok_or_else(|| invalid(format!("{kind} needs a valuefield above 0 and at most 100")))
         };
-        let (compute, parameter): (fn(&[f64], f64) -> f64, f64) = match kind {
+        let (compute, parameter): (Statistic, f64) = match kind {
             "MEDIAN" => (percentile, 50.0),
             "PERCENTILE" => (percentile, percent()?),
             "PERCENTILE_NEAREST_RANK" => (nearest_rank, percent()?),
