@@ -15,6 +15,8 @@ use crate::estimate::Estimate;
 /// Grouping at the source pays where it leaves no more than this share of the rows.
 const MAX_SHARE_LEFT: f64 = 0.2;
 
+type Results = Vec<(ColumnId, Expr)>;
+
 /// On its way down.
 struct Partial {
     calls: Vec<AggregateCall>,
@@ -26,7 +28,7 @@ struct Partial {
 
 impl Placer<'_> {
     /// The aggregate that combines the parts, and the results in its terms. `None` if nothing is gained.
-    pub(super) fn aggregate_in_parts(&self, plan: &Rel) -> Result<Option<(Rel, Vec<(ColumnId, Expr)>)>> {
+    pub(super) fn aggregate_in_parts(&self, plan: &Rel) -> Result<Option<(Rel, Results)>> {
         let Rel::Aggregate { input, keys, calls } = plan else { return Ok(None) };
         if !self.pushdown || !calls.iter().all(has_parts) || !plan.exprs().into_iter().all(is_repeatable) {
             return Ok(None);
