@@ -116,7 +116,7 @@ impl SourceTable {
         let is_faithful = |&position: &usize| {
             let column = &self.columns[position];
             let is_plain = column.ty.is_integer() || matches!(column.ty, Type::Text | Type::Varchar | Type::Uuid);
-            is_plain && column.storage == Storage::Exact
+            is_plain && column.storage != Storage::Loose
         };
         (self.dialect.abilities().shows_whole_keys && !key.is_empty() && key.iter().all(is_faithful)).then_some(key)
     }

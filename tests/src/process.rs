@@ -96,3 +96,12 @@ pub fn succeed(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(60), "the change was not picked up");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}

@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use crate::hop::{self, Project};
 use crate::{Client, Gateway, MariaDb, Postgres};
 
-/// A service for each: every table in one source, or spread over all three.
-pub const PLACEMENTS: [&str; 4] = ["pg", "my", "lite", "mix"];
+/// A service for each: every table in one source, spread over all three, or spread over two PostgreSQL sources whose
+/// statistics claim that the tables are large.
+pub const PLACEMENTS: [&str; 5] = ["pg", "my", "lite", "mix", "big"];
 
 const TABLES: &str = include_str!("../data/tables.sql");
 const ROWS: &str = include_str!("../data/rows.sql");
@@ -17,8 +18,12 @@ const ROWS: &str = include_str!("../data/rows.sql");
 const RICH: &str = include_str!("../data/rich.sql");
 const SPREAD: [(&str, &str); 4] = [("person", "pg"), ("item", "lite"), ("sale", "my"), ("odd", "lite")];
 
+const INFLATE: &str = "
+    UPDATE pg_class SET reltuples = claimed, reloptions = '{autovacuum_enabled=false}'
+    FROM (VALUES ('person', 1e5), ('item', 1e4), ('sale', 6e6), ('odd', 1e6)) t (name, claimed) WHERE relname = name";
+
 pub struct Stand {
-    /// Has the databases `reference` and `source`.
+    /// Has the databases `reference`, `source` and `inflated`.
     pub postgres: Postgres,
     pub mariadb: MariaDb,
     pub gateway: Gateway,
@@ -56,9 +61,11 @@ impl Stand {
         let mut admin = postgres.connect("postgres");
         admin.lines("CREATE DATABASE reference");
         admin.lines("CREATE DATABASE source TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'");
-        for database in ["reference", "source"] {
+        admin.lines("CREATE DATABASE inflated");
+        for database in ["reference", "source", "inflated"] {
             postgres.connect(database).lines(&format!("{TABLES}{ROWS}{RICH} ANALYZE"));
         }
+        postgres.connect("inflated").lines(INFLATE);
         admin.lines(
             "ALTER DATABASE source SET TimeZone = 'Pacific/Chatham'; ALTER DATABASE source SET DateStyle = 'German'",
         );
@@ -66,6 +73,9 @@ impl Stand {
         let (mariadb, mut reference) = (mariadb.join().unwrap(), postgres.connect("reference"));
         let project = project_over(&postgres, &mariadb);
         let sqlite = project.sqlite("lite", &TABLES.replace("varchar(20)", "varchar(20) COLLATE NOCASE"));
+        for connection in ["near", "far"] {
+            project.server(connection, "POSTGRESQL", postgres.port, "inflated", "");
+        }
         mariadb.run(&TABLES.replace("timestamp", "datetime(6)"));
         for (table, _) in SPREAD {
             let insert = insert_statement(&mut reference, table);
@@ -73,14 +83,18 @@ impl Stand {
             mariadb.run(&format!("SET sql_mode = 'NO_BACKSLASH_ESCAPES'; {insert}"));
         }
         for placement in PLACEMENTS {
-            let homes =
-                SPREAD.into_iter().map(|(table, spread)| (table, if placement == "mix" { spread } else { placement }));
+            let homes = SPREAD.map(|(table, spread)| match (placement, table) {
+                ("mix", _) => (table, spread),
+                ("big", "person" | "item") => (table, "near"),
+                ("big", _) => (table, "far"),
+                _ => (table, placement),
+            });
             let card = |(table, connection): (&str, &str)| {
                 let columns =
                     reference.ask(&format!("TABLE {table}")).unwrap().columns.into_iter().map(|(name, _)| name);
                 hop::table(table, connection, &columns.collect::<Vec<_>>().join(" ").replacen("id", "id*", 1))
             };
-            project.service(placement, &homes.chain([("rich", "pg")]).map(card).collect::<Vec<_>>());
+            project.service(placement, &homes.into_iter().chain([("rich", "pg")]).map(card).collect::<Vec<_>>());
         }
         Self { gateway: Gateway::start(&project), postgres, mariadb, project }
     }

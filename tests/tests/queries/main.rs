@@ -16,6 +16,8 @@ mod pipelines;
 mod pipelines_sources;
 mod pushdown;
 mod reload;
+mod result_cache;
 mod sizes;
 mod sources;
 mod stored_masks;
+mod traffic;

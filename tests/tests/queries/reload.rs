@@ -1,19 +1,8 @@
 //! A project that changes while it is served.
 
-use std::time::{Duration, Instant};
-
 use scrim_tests::hop::{self, Project};
-use scrim_tests::{Answer, Client, Failure, Gateway, message};
+use scrim_tests::{Answer, Client, Failure, Gateway, eventually, message};
 use serde_json::json;
-
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "the change was not picked up");
-        std::thread::sleep(Duration::from_millis(50));
-    }
-}
 
 fn run_prepared(client: &mut Client) -> Result<Vec<String>, Failure> {
     client.send(&[message(b'B', b"\0kept\0\0\0\0\0\0\0"), message(b'E', &[0; 5]), message(b'S', &[])].concat())?;

@@ -57,8 +57,8 @@ fn a_result_ends_with_its_time_or_its_model() {
 fn a_setting_that_names_nothing_is_an_error_with_its_line() {
     let (project, _) = project();
     for (text, expected) in [
-        ("\n[cache.absent]\nseconds = 5", "scrim.toml:2: error: no enabled service is called \"absent\""),
-        ("[cache.kept]\nseconds = 5\nsize = 1", "scrim.toml:3: error: unknown field `size`"),
+        ("\n[cache.absent]\nseconds = 5", "scrim.toml:2: no enabled service is called \"absent\""),
+        ("[cache.kept]\nseconds = 5\nsize = 1", "scrim.toml:3: unknown field `size`"),
     ] {
         project.write("scrim.toml", text);
         let output = scrim().args(["check", "--project"]).arg(project.home()).output().unwrap();
