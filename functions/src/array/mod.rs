@@ -26,7 +26,12 @@ pub(crate) fn declare(t: &mut Table) {
     t.set("unnest(anyarray) anyelement", |a: &Array| rows(a.elements().to_vec()));
     t.set("generate_subscripts(anyarray, int4, bool?) int4", subscripts);
     t.set("_pg_expandarray(anyarray) (x:anyelement, n:int4)", |a: &Array| {
-        rows(a.elements().to_vec().into_iter().zip(1..).map(|(element, n)| Value::Record(vec![element, Value::Int(n)])))
+        // It subscripts once, which gives null in an array of more dimensions.
+        let elements = match a.dimensions() {
+            [first, _, ..] => vec![Value::Null; first.length],
+            _ => a.elements().to_vec(),
+        };
+        rows(elements.into_iter().zip(1..).map(|(element, n)| Value::Record(vec![element, Value::Int(n)])))
     })
     .local();
     build::declare(t);

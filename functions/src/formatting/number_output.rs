@@ -1,6 +1,6 @@
 //! `to_char` for numbers.
 
-use scrim_types::{Numeric, Result, Type};
+use scrim_types::{Error, Numeric, Result, Type};
 
 use super::number_template::{Item, Template};
 use super::{ordinal_suffix, roman};
@@ -24,9 +24,13 @@ pub(super) fn numeric_to_char(number: Numeric, template: &str) -> Result<String>
 
 /// In scientific notation an `integer` is rounded as a float is, with halves going to even.
 pub(super) fn integer_to_char(number: i64, template: &str) -> Result<String> {
-    match Template::parse(template)?.scientific {
-        true => float_to_char(number as f64, &Type::Float8, template),
-        false => numeric_to_char(number.into(), template),
+    let Template { scientific, roman, shift, .. } = Template::parse(template)?;
+    // `V` multiplies in the number's own type.
+    let shifted = 10_i32.checked_pow(shift.unwrap_or(0) as u32).and_then(|factor| factor.checked_mul(number as i32));
+    match shifted {
+        _ if scientific => float_to_char(number as f64, &Type::Float8, template),
+        None if !roman => Err(Error::out_of_range(&Type::Int4)),
+        _ => numeric_to_char(number.into(), template),
     }
 }
 

@@ -21,6 +21,7 @@ fn excessive_input_is_refused_or_answered_quickly() {
         ("length((repeat('[', 400) || repeat(']', 400))::jsonb::text)", "integer: 800"),
         ("repeat('{', 100000)::text[]", "error 54000"),
         ("'a' ~ repeat('(', 100000)", "error 54001"),
+        ("'a' ~ '$()|^\\1'", "error 0A000"),
         ("length(substring(repeat('a', 5000), '^(a|aa)*$'))", "integer: 2"),
         ("length(regexp_replace(repeat('<a> ', 5000), '<(.*?)>', '\\1', 'g'))", "integer: 10000"),
         ("repeat('a', 2000) ~~ (repeat('%a', 1000) || 'b')", "boolean: f"),

@@ -15,7 +15,7 @@ pub(super) fn parse(pattern: &str, options: Options) -> Result<(Node, usize)> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(invalid("regular expression is too complex"));
     }
-    let mut parser = Parser { rest: pattern, options, closed: Vec::new(), depth: 0, in_lookaround: false };
+    let mut parser = Parser { rest: pattern, options, closed: Vec::new(), in_other_branches: Vec::new(), depth: 0, in_lookaround: false };
     parser.prefixes()?;
     if parser.options.literal {
         return Ok((Node::sequence(parser.rest.chars().map(|it| parser.literal(it.into())).collect()), 0));
@@ -48,6 +48,8 @@ struct Parser<'a> {
     options: Options,
     /// For each group so far, whether its parenthesis has closed.
     closed: Vec<bool>,
+    /// The groups of the alternatives to the branch being read, at each level.
+    in_other_branches: Vec<std::ops::Range<usize>>,
     depth: usize,
     in_lookaround: bool,
 }
@@ -91,10 +93,14 @@ impl Parser<'_> {
     }
 
     fn choice(&mut self) -> Result<Node> {
+        let (first_group, enclosing) = (self.closed.len() + 1, self.in_other_branches.len());
         let mut branches = vec![self.branch()?];
         while self.eat("|") {
+            self.in_other_branches.truncate(enclosing);
+            self.in_other_branches.push(first_group..self.closed.len() + 1);
             branches.push(self.branch()?);
         }
+        self.in_other_branches.truncate(enclosing);
         Ok(if branches.len() == 1 {
             branches.remove(0)
         } else {
@@ -198,6 +204,10 @@ impl Parser<'_> {
                 Escape::Character(code) => self.literal(code),
                 Escape::Class(set) => self.set(set, false),
                 Escape::Anchor(it) => anchor(it),
+                // It can never match, and PostgreSQL then misses some matches of the other branch too.
+                Escape::Backreference(group) if self.in_other_branches.iter().any(|groups| groups.contains(&group)) => {
+                    return Err(Error::unsupported("a back reference to a group in another alternative"));
+                }
                 Escape::Backreference(group) if !self.in_lookaround && self.closed.get(group - 1) == Some(&true) => {
                     Node::new(Kind::Backreference { group, ignore_case: self.options.ignore_case }, None)
                 }
