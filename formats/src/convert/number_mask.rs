@@ -24,6 +24,8 @@ pub struct NumberMask {
     point: char,
     separator: char,
     lenient: bool,
+    /// Whether no setting says that the data has groups. `1234,5` is then refused, where Java reads 12345.
+    checks_groups: bool,
     rounding: String,
 }
 
@@ -39,6 +41,7 @@ impl NumberMask {
             point,
             separator: settings.grouping_symbol.unwrap_or(if point == ',' { '.' } else { ',' }),
             lenient: settings.lenient_numbers,
+            checks_groups: settings.mask.is_none() && settings.grouping_symbol.is_none(),
             rounding: settings.rounding.clone().unwrap_or_else(|| "half_even".into()).to_lowercase(),
             ..Self::default()
         };
@@ -109,6 +112,12 @@ impl NumberMask {
                 _ => break,
             }
             rest = &text[offset + character.len_utf8()..];
+        }
+        let whole = text[..text.len() - rest.len()].split(self.point).next().unwrap_or_default();
+        if self.checks_groups
+            && whole.rsplit_once(self.separator).is_some_and(|(_, last)| Some(last.len()) != self.group)
+        {
+            return None;
         }
         if let Some(exponent) = rest.strip_prefix('E') {
             let sign = usize::from(exponent.starts_with('-'));

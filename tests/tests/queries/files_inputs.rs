@@ -116,7 +116,8 @@ fn documents_come_from_files_and_from_fields() {
 fn workbooks_and_parquet_files_have_typed_values() {
     let project = Project::default();
     let sheet = "<worksheet><sheetData><row r='1'><c r='B1' t='inlineStr'><is><t>heading</t></is></c></row>\
-        <row r='2'><c r='B2'><f>1+1</f><v>2</v></c><c r='C2' s='1'><v>45000.5</v></c></row>\
+        <row r='2'><c r='B2'><f>1+1</f><v>2</v></c><c r='C2' s='1'><v>45000.5</v></c>\
+        <c r='D2'><v>20240125</v></c><c r='E2'><v>45316</v></c></row>\
         <row r='4'><c r='B4' t='inlineStr'><is><t>12</t></is></c><c r='XFD4'><v>1</v></c></row></sheetData></worksheet>";
     let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let link = |to: &str, role: &str| {
@@ -138,7 +139,11 @@ fn workbooks_and_parquet_files_have_typed_values() {
         let common = "header=Y; sheetfield=s; sheetrownumfield=r; sheets(sheet(name=sales; startcol=1;))";
         Pipeline::from(
             "ExcelInput",
-            &format!("{} {common} {settings} {}", file("book.xlsx"), fields("n:Integer d:Date")),
+            &format!(
+                "{} {common} {settings} {}",
+                file("book.xlsx"),
+                fields("n:Integer d:Date digits:Date:yyyyMMdd serial:Date")
+            ),
         )
     };
     let listed = "filename_field=path; fields(field(source_field=day; target_field=d; target_type=Date;) field(source_field=id; target_field=i; target_type=String;))";
@@ -149,6 +154,12 @@ fn workbooks_and_parquet_files_have_typed_values() {
             (excel(""), "n", "2 / NULL / 12"),
             (excel("stoponempty=Y;"), "n", "2"),
             (excel("strict_types=Y;"), "n", "card s.c3: field \"n\": a cell is of another type"),
+            (excel("stoponempty=Y;"), "digits:Date", "2024-01-25 00:00:00"),
+            (
+                excel(""),
+                "serial:Date",
+                "card s.c5: field \"serial\": a value cannot be converted to Date, in row 1 of its file",
+            ),
             (
                 names("items.parquet").then("ParquetFileInput", listed),
                 "i d:Date",

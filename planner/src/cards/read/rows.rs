@@ -167,9 +167,19 @@ impl<'a> Rows<'a> {
 
     fn push(&mut self, slot: usize, value: Option<Value>) -> Result<()> {
         let field = self.field(slot);
-        let value = value.ok_or_else(|| field.culprit.blame(Culprit::not_of_type(field.hop_type)))?;
+        let value = value.ok_or_else(|| field.culprit.blame(self.placed(Culprit::not_of_type(field.hop_type))))?;
         self.bytes += value.size();
         self.builders[slot].push(&value)
+    }
+
+    /// The value may not be quoted, so its row is all that helps to find it.
+    fn placed(&self, error: Error) -> Error {
+        match self.file {
+            Some(_) => {
+                Error::new(error.state, format!("{}, in row {} of its file", error.message, self.rows_in_file + 1))
+            }
+            None => error,
+        }
     }
 
     pub fn end_row(&mut self) -> Result<()> {

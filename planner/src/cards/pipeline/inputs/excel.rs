@@ -43,9 +43,8 @@ pub fn excel(step: &Step, input: Option<Flow>) -> Result<Flow> {
         has_header: step.flag("header"),
         skips_empty_rows: step.flag("noempty"),
         stops_at_empty_row: step.flag("stoponempty"),
-        strict_types: step
-            .flag("strict_types")
-            .then(|| files.fields.iter().map(|input| input.field.value.ty.clone()).collect()),
+        types: files.fields.iter().map(|input| input.field.value.ty.clone()).collect(),
+        strict_types: step.flag("strict_types"),
     };
     files.read(step, input, decoder)
 }
@@ -61,8 +60,10 @@ struct ExcelDecoder {
     has_header: bool,
     skips_empty_rows: bool,
     stops_at_empty_row: bool,
-    /// The type of each field, if a cell of another is an error.
-    strict_types: Option<Vec<Type>>,
+    /// The type of each field.
+    types: Vec<Type>,
+    /// Whether a cell of another type is an error.
+    strict_types: bool,
 }
 
 impl Decoder for ExcelDecoder {
@@ -95,10 +96,14 @@ impl ExcelDecoder {
         }
         for (slot, &field) in rows.wanted().iter().enumerate() {
             let cell = cells.get(sheet.left.saturating_add(field)).cloned().unwrap_or_default();
-            if self.strict_types.as_ref().is_some_and(|types| !fits(&cell, &types[field])) {
+            if self.strict_types && !fits(&cell, &self.types[field]) {
                 return Err(rows.blame(field, error!(INVALID_TEXT_REPRESENTATION, "a cell is of another type")));
             }
-            rows.value(slot, cell)?;
+            match (cell, &self.types[field]) {
+                // Digits such as 20240125, for the field's mask. Elsewhere a number counts milliseconds from 1970.
+                (Value::Float(number), Type::Timestamp) => rows.text(slot, &number.to_string())?,
+                (cell, _) => rows.value(slot, cell)?,
+            }
         }
         rows.sheet.1 = number as i64 + 1;
         rows.end_row().map(|()| true)
