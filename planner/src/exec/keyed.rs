@@ -10,7 +10,11 @@ use scrim_functions::Comparison;
 use scrim_sql::plan::{Column, ColumnId, Expr, Op, Rel, Table, Test};
 use scrim_types::{Batch, Result, Type, Value};
 
+use super::program::Program;
 use super::{BATCH_ROWS, Execution};
+
+/// A predicate is tried on a column's distinct values if each stands for at least this many rows.
+const MIN_REPEATS: usize = 8;
 
 #[derive(Debug)]
 pub struct KeyedTable {
@@ -61,13 +65,28 @@ impl KeyedRows {
         self.rows.rows == 0
     }
 
-    fn search(&self, position: usize, key: &Key) -> &[usize] {
-        let column = &self.rows.columns[position];
-        let order = self.orders[position].get_or_init(|| {
+    fn order(&self, position: usize) -> &[usize] {
+        self.orders[position].get_or_init(|| {
+            let column = &self.rows.columns[position];
             let mut cells: Vec<_> = (0..self.rows.rows).map(|row| (Cell::at(column, row), row)).collect();
             cells.sort_unstable();
             cells.into_iter().map(|(_, row)| row).collect()
-        });
+        })
+    }
+
+    /// One row for each value of a column.
+    fn distinct(&self, position: usize) -> impl Iterator<Item = usize> {
+        let (column, mut rest) = (&self.rows.columns[position], self.order(position));
+        std::iter::from_fn(move || {
+            let first = *rest.first()?;
+            let value = Cell::at(column, first);
+            rest = &rest[rest.partition_point(|&row| Cell::at(column, row) == value)..];
+            Some(first)
+        })
+    }
+
+    fn search(&self, position: usize, key: &Key) -> &[usize] {
+        let (column, order) = (&self.rows.columns[position], self.order(position));
         let least = match key {
             Key::Equal(Value::Int(number)) => Cell::Integer(*number),
             Key::Equal(Value::Text(text)) | Key::Prefix(text) => Cell::Text(text),
@@ -105,15 +124,58 @@ impl<'a> Search<'a> {
     pub fn new(execution: &Execution, scan: &'a Rel, predicates: &[Expr]) -> Option<Self> {
         let (table, Rel::Scan { columns, .. }) = (KeyedTable::of(scan)?, scan) else { return None };
         let mut best = Self { table, columns, keys: None, rows: table.rows() };
-        for (id, keys) in predicates.iter().filter_map(|predicate| keys(execution, predicate)) {
-            let Some(&(position, _)) = columns.iter().find(|(_, column)| column.id == id) else { continue };
-            let rows =
-                table.parts.iter().flat_map(|part| keys.iter().map(|key| part.search(position, key).len())).sum();
-            if rows < best.rows {
-                (best.keys, best.rows) = (Some((position, keys)), rows);
+        let mut keyless = Vec::new();
+        for predicate in predicates {
+            match keys(execution, predicate) {
+                Some((id, keys)) => best.consider(id, keys),
+                None => keyless.push(predicate),
+            }
+        }
+        for predicate in keyless {
+            if best.rows > BATCH_ROWS
+                && let Some((id, keys)) = best.passing_values(execution, predicate)
+            {
+                best.consider(id, keys);
             }
         }
         Some(best)
+    }
+
+    /// Takes these keys if they find fewer rows.
+    fn consider(&mut self, id: ColumnId, keys: Vec<Key>) {
+        let Some(&(position, _)) = self.columns.iter().find(|(_, column)| column.id == id) else { return };
+        let found = self.table.parts.iter().flat_map(|part| keys.iter().map(|key| part.search(position, key).len()));
+        let rows = found.sum();
+        if rows < self.rows {
+            (self.keys, self.rows) = (Some((position, keys)), rows);
+        }
+    }
+
+    /// The keys of a predicate that computes with one column, as `quote_ident(table_name) = 'a'` does. It is tried
+    /// once for each table's name instead of once for each of the table's columns. A failure gives no keys.
+    fn passing_values(&self, execution: &Execution, predicate: &Expr) -> Option<(ColumnId, Vec<Key>)> {
+        let read = predicate.columns();
+        let (position, column) =
+            self.columns.iter().find(|(_, column)| read.len() == 1 && read.contains(&column.id))?;
+        if searchable_column(&column.expr()).is_none() || predicate.is_volatile() || predicate.has_subquery() {
+            return None;
+        }
+        let test = Program::compile(predicate, std::slice::from_ref(column), execution).ok()?;
+        let (mut keys, mut allowance) = (Vec::new(), self.rows / MIN_REPEATS);
+        for part in &self.table.parts {
+            let rows: Vec<_> = part.distinct(*position).take(allowance + 1).map(Some).collect();
+            allowance = allowance.checked_sub(rows.len())?;
+            let values = part.rows.select(&[*position]).take(&rows).ok()?;
+            let passing = values.filter(test.array(&values).ok()?.as_boolean()).ok()?;
+            for row in 0..passing.rows {
+                keys.push(Key::Equal(match Cell::at(&passing.columns[0], row) {
+                    Cell::Null => return None,
+                    Cell::Integer(number) => number.into(),
+                    Cell::Text(text) => text.into(),
+                }));
+            }
+        }
+        Some((column.id, keys))
     }
 
     /// In the table's order.

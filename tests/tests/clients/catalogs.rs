@@ -120,6 +120,29 @@ fn cards_whose_names_hash_alike_get_different_oids() {
 }
 
 #[test]
+fn a_large_catalog_is_searched_by_what_is_computed_from_a_name() {
+    let project = Project::default();
+    let columns: Vec<_> = (0..100).map(|number| format!("c{number}")).collect();
+    let names: Vec<_> = (0..200).map(|number| format!("t{number}")).collect();
+    let create = |name| format!("CREATE TABLE {name} ({});", columns.join(", "));
+    project.sqlite("lite", &names.iter().map(create).collect::<String>());
+    project.service("wide", &Vec::from_iter(names.iter().map(|name| hop::table(name, "lite", &columns.join(" ")))));
+    let gateway = Gateway::start(&project);
+    let mut client = gateway.connect("wide");
+    for (condition, count) in [
+        ("quote_ident(table_name) = 't7'", "100"),
+        ("upper(table_name) LIKE 'T19_' AND reverse(column_name) = '21c'", "10"),
+        ("lower(table_name) = 'none'", "0"),
+        // It fails on the names of the built-in catalogs, which the first condition leaves out.
+        ("substr(table_name, 2)::int = 5", "100"),
+    ] {
+        let sql =
+            format!("SELECT count(*) FROM information_schema.columns WHERE table_schema = 'wide' AND {condition}");
+        assert_eq!(client.lines(&sql), [count], "{condition}");
+    }
+}
+
+#[test]
 fn a_source_that_is_down_is_listed_as_declared_and_only_the_catalogs_ask_it() {
     let source = std::net::TcpListener::bind(("127.0.0.1", free_port())).unwrap();
     source.set_nonblocking(true).unwrap();

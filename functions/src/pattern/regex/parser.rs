@@ -15,7 +15,14 @@ pub(super) fn parse(pattern: &str, options: Options) -> Result<(Node, usize)> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(invalid("regular expression is too complex"));
     }
-    let mut parser = Parser { rest: pattern, options, closed: Vec::new(), in_other_branches: Vec::new(), depth: 0, in_lookaround: false };
+    let mut parser = Parser {
+        rest: pattern,
+        options,
+        closed: Vec::new(),
+        in_other_branches: Vec::new(),
+        depth: 0,
+        in_lookaround: false,
+    };
     parser.prefixes()?;
     if parser.options.literal {
         return Ok((Node::sequence(parser.rest.chars().map(|it| parser.literal(it.into())).collect()), 0));
