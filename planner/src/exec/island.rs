@@ -42,7 +42,7 @@ pub fn run_for(execution: &Execution, plan: &Rel, fetch: Option<usize>, columns:
     let start = async move {
         let session = runtime.session(parallel);
         let physical = DefaultPhysicalPlanner::default().create_physical_plan(&logical, session).await?;
-        execute_stream(physical, session.task_ctx())
+        execute_stream(physical, runtime.task(session))
     };
     let batches = stream::once(start).try_flatten().map_err(from_datafusion);
     Ok(batches.map_ok(move |batch| Batch::new(batch.columns()[..width].to_vec(), batch.num_rows())).boxed())

@@ -14,8 +14,10 @@ mod frame;
 mod island;
 mod keyed;
 mod lookup;
+mod memory;
 mod pairing;
 mod program;
+mod read_ahead;
 mod recursive;
 mod runtime;
 mod search;
@@ -34,6 +36,7 @@ use keyed::Search;
 pub use keyed::{KeyedRows, KeyedTable};
 use program::Program;
 pub use program::evaluate_literals;
+use read_ahead::ReadAhead;
 pub use runtime::Runtime;
 use scrim_sources::{Batches, Format, RowChunks};
 use scrim_sql::plan::{Barrier, Column, Expr, Handle, Rel, SubqueryKind, Table};
@@ -65,6 +68,8 @@ pub struct Execution {
     temporary: TemporaryTables,
     shared: Arc<Mutex<SharedRows>>,
     stopped: Arc<AtomicBool>,
+    /// `None` for a light plan, which needs one connection.
+    read_ahead: Option<ReadAhead>,
 }
 
 impl Execution {
@@ -85,6 +90,7 @@ impl Execution {
             temporary,
             shared: Arc::default(),
             stopped: Arc::default(),
+            read_ahead: None,
         }
     }
 
@@ -96,6 +102,7 @@ impl Execution {
     ) -> stream::BoxStream<'static, Result<T>> {
         let (runtime, stopped) = (self.runtime.clone(), self.stopped.clone());
         let is_light = plan.subqueries.is_empty() && is_light(&plan.root);
+        let read_ahead = (!is_light).then(|| self.read_ahead.insert(ReadAhead::default()).clone());
         let start = async move {
             for subquery in &plan.subqueries {
                 let value = self.subquery(subquery).await;
@@ -104,7 +111,10 @@ impl Execution {
             self.stream(&plan.root)
         };
         let results = stream::once(start).try_flatten().map(move |batch| finish(batch?)).boxed();
-        if is_light { results } else { runtime.offload(results, stopped) }
+        match read_ahead {
+            Some(read_ahead) => runtime.offload(read_ahead.during(results), stopped),
+            None => results,
+        }
     }
 
     async fn subquery(&self, subquery: &Subquery) -> Result<Value> {
@@ -240,6 +250,10 @@ impl Execution {
                 None => self
                     .traffic
                     .count(fragment, fragment.statement.query(arguments), |batch| (batch.rows, batch.size())),
+            };
+            let rows = match &self.read_ahead {
+                Some(ahead) => ahead.call(fragment.statement.connection(), rows, self.reservation("rows read ahead")),
+                None => rows,
             };
             return Ok(rows.map_err(move |error| redact(error, &secrets)).boxed());
         }

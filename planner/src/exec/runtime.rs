@@ -1,12 +1,12 @@
 //! What all statements share: the threads for heavy work, DataFusion's planner, and the memory limit.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::memory_pool::MemoryPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::prelude::SessionConfig;
 use futures::stream::{self, BoxStream, StreamExt};
 use scrim_sql::STACK_SIZE;
@@ -15,9 +15,18 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::bridge::from_datafusion;
+use super::memory::Budget;
 
+/// DataFusion's own figure for what each sort sets aside to merge its spills with.
+const MAX_MERGE_RESERVE: usize = 10 << 20;
+
+/// Clones count their memory as one statement's.
 #[derive(Clone)]
-pub struct Runtime(Arc<Shared>);
+pub struct Runtime {
+    shared: Arc<Shared>,
+    /// Made on first use, since a lookup holds nothing.
+    memory: Arc<OnceLock<Arc<dyn MemoryPool>>>,
+}
 
 struct Shared {
     /// Apart from the threads that serve sockets, so that a heavy statement delays no lookup or cancel request.
@@ -25,6 +34,7 @@ struct Shared {
     handle: tokio::runtime::Handle,
     serial: SessionState,
     parallel: SessionState,
+    budget: Arc<Budget>,
 }
 
 impl Drop for Shared {
@@ -35,10 +45,10 @@ impl Drop for Shared {
 
 impl Runtime {
     pub fn new(memory_limit: usize) -> Result<Self> {
-        let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(GreedyMemoryPool::new(memory_limit)));
-        let environment = environment.build_arc().map_err(from_datafusion)?;
+        let environment = RuntimeEnvBuilder::new().build_arc().map_err(from_datafusion)?;
         let session = |partitions| {
             let mut config = SessionConfig::new().with_target_partitions(partitions);
+            config.options_mut().execution.sort_spill_reservation_bytes = (memory_limit / 256).min(MAX_MERGE_RESERVE);
             // These would be pushed into scans, and ours cannot use them.
             let optimizer = &mut config.options_mut().optimizer;
             optimizer.enable_dynamic_filter_pushdown = false;
@@ -52,15 +62,27 @@ impl Runtime {
         let threads = builder.thread_name("scrim-compute").thread_stack_size(STACK_SIZE).enable_all().build();
         let threads = threads.map_err(|error| Error::internal(format!("could not start threads: {error}")))?;
         let handle = threads.handle().clone();
-        Ok(Self(Arc::new(Shared { threads: Some(threads), handle, serial: session(1), parallel: session(cores) })))
+        let (serial, parallel, budget) = (session(1), session(cores), Budget::new(memory_limit));
+        let shared = Arc::new(Shared { threads: Some(threads), handle, serial, parallel, budget });
+        Ok(Self { shared, memory: Arc::default() })
+    }
+
+    pub fn for_statement(&self) -> Self {
+        Self { shared: self.shared.clone(), memory: Arc::default() }
     }
 
     pub(super) fn session(&self, parallel: bool) -> &SessionState {
-        if parallel { &self.0.parallel } else { &self.0.serial }
+        if parallel { &self.shared.parallel } else { &self.shared.serial }
     }
 
     pub(super) fn memory(&self) -> &Arc<dyn MemoryPool> {
-        &self.0.serial.runtime_env().memory_pool
+        self.memory.get_or_init(|| Arc::new(self.shared.budget.share()))
+    }
+
+    /// What DataFusion's operators must run in, for their memory to be counted.
+    pub(super) fn task(&self, session: &SessionState) -> Arc<TaskContext> {
+        let environment = RuntimeEnv { memory_pool: self.memory().clone(), ..RuntimeEnv::clone(session.runtime_env()) };
+        Arc::new(TaskContext::from(session).with_runtime(Arc::new(environment)))
     }
 
     /// Drives `results` on the compute threads, one item ahead of the reader. `stopped` is set when the reader goes.
@@ -70,7 +92,7 @@ impl Runtime {
         stopped: Arc<AtomicBool>,
     ) -> BoxStream<'static, Result<T>> {
         let (sender, receiver) = mpsc::channel(1);
-        let task = self.0.handle.spawn(async move {
+        let task = self.shared.handle.spawn(async move {
             while let Some(result) = results.next().await {
                 let failed = result.is_err();
                 if sender.send(result).await.is_err() || failed {

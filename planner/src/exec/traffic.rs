@@ -47,6 +47,11 @@ impl Traffic {
         self.lock().clone()
     }
 
+    /// Those since the last time.
+    pub fn take(&self) -> Vec<SourceCall> {
+        std::mem::take(&mut self.lock())
+    }
+
     fn lock(&self) -> MutexGuard<'_, Vec<SourceCall>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
