@@ -10,6 +10,10 @@ pub enum Error {
     Invalid(String),
     #[error("user {0:?} already exists")]
     UserExists(String),
+    #[error("there is no user {0:?}")]
+    NoSuchUser(String),
+    #[error("there is no state there yet: check --state, or make one with `scrim user add`")]
+    NoState,
     #[error("cannot use the state folder {}: {reason}", path.display())]
     Folder { path: PathBuf, reason: io::Error },
     #[error("the state has format version {found}, and this Scrim reads up to {supported}: upgrade Scrim")]
@@ -21,6 +25,9 @@ pub enum Error {
     #[error("the operating system gives no random numbers")]
     Random,
 }
+
+/// Why a login is refused. It is for the operator: the client learns only that it failed.
+pub type Refusal = &'static str;
 
 impl From<sqlx::Error> for Error {
     /// Keeps the message alone: a database error's detail can quote the row, with its verifier or key.

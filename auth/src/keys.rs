@@ -1,9 +1,11 @@
 //! The gateway's own secrets: random, made at first start and never changed.
 
 use std::fmt;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::rand::{SecureRandom, SystemRandom};
+use rustls::crypto::CryptoProvider;
 use sqlx::AnyConnection;
 
 use crate::Error;
@@ -49,4 +51,13 @@ pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     SystemRandom::new().fill(&mut bytes).map_err(|_| Error::Random)?;
     Ok(bytes)
+}
+
+/// Also makes it the process's default, without which an HTTP client cannot be built.
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring is the one provider that this build has")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if it has been done before.
+    provider.clone().install_default().ok();
+    Arc::new(provider)
 }

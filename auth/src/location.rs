@@ -39,14 +39,17 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// Reads a location, and creates the folder if it is one.
-    pub fn locate(location: &OsStr) -> Result<(Self, AnyConnectOptions), Error> {
+    /// Reads a location. If it is a folder that holds no state, one is made or else refused.
+    pub fn locate(location: &OsStr, may_create: bool) -> Result<(Self, AnyConnectOptions), Error> {
         let text = location.to_string_lossy();
         let (backend, url) = match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => (Self::Postgres, postgres_url(&text)?),
             // A mistyped connection string must not become a folder with a password for its name.
             None if !text.is_empty() && !text.starts_with("postgres:") && !text.contains("password=") => {
                 let path = Path::new(location);
+                if !may_create && path.join(DATABASE_FILE).try_exists().is_ok_and(|exists| !exists) {
+                    return Err(Error::NoState);
+                }
                 (Self::Sqlite, prepare_folder(path).map_err(|reason| Error::Folder { path: path.to_owned(), reason })?)
             }
             _ => return Err(Error::Invalid("the state must be a folder or a postgres:// URL".to_owned())),

@@ -7,16 +7,25 @@ use crate::Error;
 /// Format version `n` is the result of the first `n` of these. Add to the end, and never edit one.
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_users_and_keys.sql")];
 
-/// Brings the tables up to date. The caller holds the write lock, in a transaction.
-pub(crate) async fn migrate(connection: &mut AnyConnection) -> Result<(), Error> {
+pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
+
+/// What a backup holds. A table comes after those that it refers to.
+pub(crate) const TABLES: [&str; 4] = ["scrim_key", "scrim_user", "scrim_grant", "scrim_token"];
+
+/// 0 where there is no state yet. The caller holds the write lock, in a transaction.
+pub(crate) async fn version(connection: &mut AnyConnection) -> Result<i64, Error> {
     connection.execute("CREATE TABLE IF NOT EXISTS scrim_format (version BIGINT NOT NULL PRIMARY KEY)").await?;
     let latest = sqlx::query_scalar("SELECT version FROM scrim_format ORDER BY version DESC LIMIT 1");
-    let found: i64 = latest.fetch_optional(&mut *connection).await?.unwrap_or(0);
-    let supported = MIGRATIONS.len() as i64;
-    if found > supported {
-        return Err(Error::NewerFormat { found, supported });
-    }
-    for version in found.max(0) + 1..=supported {
+    supported(latest.fetch_optional(connection).await?.unwrap_or(0_i64).max(0))
+}
+
+pub(crate) fn supported(found: i64) -> Result<i64, Error> {
+    if found > LATEST { Err(Error::NewerFormat { found, supported: LATEST }) } else { Ok(found) }
+}
+
+/// Both versions are supported ones.
+pub(crate) async fn migrate(connection: &mut AnyConnection, from: i64, to: i64) -> Result<(), Error> {
+    for version in from + 1..=to {
         connection.execute(MIGRATIONS[version as usize - 1]).await?;
         sqlx::query("INSERT INTO scrim_format (version) VALUES ($1)").bind(version).execute(&mut *connection).await?;
     }

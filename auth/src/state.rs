@@ -1,43 +1,26 @@
-//! The state: opening it, and reading and adding users.
+//! The state: opening it, and changing users and tokens. Each change is durable, and whole or not at all.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ffi::OsStr;
 use std::fmt;
 use std::time::Duration;
 
 use ring::hmac;
-use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyPool, ConnectOptions, Connection};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Transaction};
 
+use crate::directory::{ATTRIBUTE, ROLE, SERVICE, WORKSPACE};
 use crate::location::Backend;
-use crate::user::is_possible_name;
-use crate::{Error, MaskingKey, NewUser, User, Verifier, keys, schema};
+use crate::user::check_user_name;
+use crate::{Access, Directory, Error, MaskingKey, Token, User, Verifier, keys, schema};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_CONNECTIONS: u32 = 4;
 
-const SERVICE: &str = "service";
-const WORKSPACE: &str = "workspace";
-
-/// One statement reads a user with its grants, so that no login sees half of a change.
-macro_rules! select_users {
-    ($filter:literal) => {
-        concat!(
-            "SELECT u.name, u.verifier, u.is_admin, COALESCE(g.kind, ''), COALESCE(g.name, '')
-             FROM scrim_user u LEFT JOIN scrim_grant g ON g.user_name = u.name ",
-            $filter
-        )
-    };
-}
-
-type UserRow = (String, String, i64, String, String);
-
 /// A handle on the state. Clones share its connections.
 #[derive(Clone)]
 pub struct State {
-    backend: Backend,
-    pool: AnyPool,
+    pub(crate) backend: Backend,
+    pub(crate) pool: AnyPool,
     masking_key: MaskingKey,
     decoy_key: hmac::Key,
 }
@@ -45,16 +28,22 @@ pub struct State {
 impl State {
     /// Opens a folder or a `postgres://` URL, and creates there whatever is missing.
     pub async fn open(location: impl AsRef<OsStr>) -> Result<Self, Error> {
-        sqlx::any::install_default_drivers();
-        let (backend, options) = Backend::locate(location.as_ref())?;
-        // Not from the pool, which retries a refused connection and then reports only that time ran out.
-        let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, options.connect())
-            .await
-            .map_err(|_| Error::Database(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())))??;
-        backend.configure(&mut connection).await?;
+        Self::open_or_create(location.as_ref(), true).await
+    }
 
+    /// For work that would seem to succeed on the empty state that a mistyped location makes.
+    pub async fn open_existing(location: impl AsRef<OsStr>) -> Result<Self, Error> {
+        Self::open_or_create(location.as_ref(), false).await
+    }
+
+    async fn open_or_create(location: &OsStr, may_create: bool) -> Result<Self, Error> {
+        let (backend, options, mut connection) = connect(location, may_create).await?;
         let mut transaction = backend.begin_write(&mut connection).await?;
-        schema::migrate(&mut transaction).await?;
+        let version = schema::version(&mut transaction).await?;
+        if version == 0 && !may_create {
+            return Err(Error::NoState);
+        }
+        schema::migrate(&mut transaction, version, schema::LATEST).await?;
         let masking_key = MaskingKey(keys::load_or_create(&mut transaction, "masking").await?);
         let decoy_key = hmac::Key::new(hmac::HMAC_SHA256, &keys::load_or_create(&mut transaction, "decoy").await?);
         transaction.commit().await?;
@@ -77,50 +66,82 @@ impl State {
         Verifier::decoy(&self.decoy_key, name)
     }
 
-    /// Adds the user with all of its grants, or nothing.
-    pub async fn add_user(&self, user: NewUser) -> Result<(), Error> {
-        user.validate()?;
-        let verifier = Verifier::new(&user.password)?;
+    /// The users and tokens, as stored at this moment.
+    pub async fn directory(&self) -> Result<Directory, Error> {
+        Directory::read(&mut *self.pool.acquire().await?).await
+    }
+
+    /// Differs after each change.
+    pub(crate) async fn revision(&self) -> Result<i64, Error> {
+        Ok(sqlx::query_scalar("SELECT number FROM scrim_revision").fetch_one(&self.pool).await?)
+    }
+
+    pub async fn add_user(&self, user: User) -> Result<(), Error> {
+        check_user_name(&user.name)?;
         let mut connection = self.pool.acquire().await?;
         let mut transaction = self.backend.begin_write(&mut connection).await?;
-        let added =
-            sqlx::query("INSERT INTO scrim_user (name, verifier, is_admin) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-                .bind(&user.name)
-                .bind(verifier.to_stored())
-                .bind(i64::from(user.admin))
-                .execute(&mut *transaction)
-                .await?;
-        if added.rows_affected() == 0 {
-            transaction.rollback().await?;
+        if has_user(&mut transaction, &user.name).await? {
             return Err(Error::UserExists(user.name));
         }
-        for (kind, names) in [(SERVICE, &user.grants), (WORKSPACE, &user.workspaces)] {
-            for name in names {
-                sqlx::query(
-                    "INSERT INTO scrim_grant (user_name, kind, name) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-                )
-                .bind(&user.name)
-                .bind(kind)
-                .bind(name)
-                .execute(&mut *transaction)
-                .await?;
-            }
-        }
-        Ok(transaction.commit().await?)
+        store(&mut transaction, &user).await?;
+        commit(transaction).await
     }
 
-    /// The user of exactly this name, as stored at this moment.
-    pub async fn user(&self, name: &str) -> Result<Option<User>, Error> {
-        if !is_possible_name(name) {
-            return Ok(None);
-        }
-        let rows = sqlx::query_as(select_users!("WHERE u.name = $1")).bind(name).fetch_all(&self.pool).await?;
-        Ok(assemble(rows)?.pop())
+    /// `change` is given the user's verifier and access as they stand, and no other change comes between.
+    pub async fn change_user(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut Option<Verifier>, &mut Access) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut connection = self.pool.acquire().await?;
+        let mut transaction = self.backend.begin_write(&mut connection).await?;
+        let user = Directory::read(&mut transaction).await?.users.remove(name);
+        let mut user = user.ok_or_else(|| Error::NoSuchUser(name.to_owned()))?;
+        change(&mut user.verifier, &mut user.access)?;
+        store(&mut transaction, &user).await?;
+        commit(transaction).await
     }
 
-    /// Every user, sorted by name.
-    pub async fn users(&self) -> Result<Vec<User>, Error> {
-        assemble(sqlx::query_as(select_users!("")).fetch_all(&self.pool).await?)
+    /// The user's tokens go too.
+    pub async fn remove_user(&self, name: &str) -> Result<(), Error> {
+        self.delete("DELETE FROM scrim_user WHERE name = $1", name, Error::NoSuchUser(name.to_owned())).await
+    }
+
+    /// Gives the token's record, and the text to log in with.
+    pub async fn issue_token(&self, user: &str, label: &str, lifetime: Duration) -> Result<(Token, String), Error> {
+        let (token, text) = Token::new(user, label, lifetime)?;
+        let mut connection = self.pool.acquire().await?;
+        let mut transaction = self.backend.begin_write(&mut connection).await?;
+        if !has_user(&mut transaction, user).await? {
+            return Err(Error::NoSuchUser(user.to_owned()));
+        }
+        sqlx::query(
+            "INSERT INTO scrim_token (id, user_name, hash, label, issued, expires) VALUES ($1, $2, $3, $4, $5, $6)",
+        )
+        .bind(&token.id)
+        .bind(user)
+        .bind(&token.hash)
+        .bind(label)
+        .bind(token.issued)
+        .bind(token.expires)
+        .execute(&mut *transaction)
+        .await?;
+        commit(transaction).await.map(|()| (token, text))
+    }
+
+    pub async fn revoke_token(&self, id: &str) -> Result<(), Error> {
+        // The id is not quoted, since it may be a secret given in the wrong place.
+        let missing = Error::Invalid("there is no token with that id".to_owned());
+        self.delete("DELETE FROM scrim_token WHERE id = $1", id, missing).await
+    }
+
+    async fn delete(&self, sql: &'static str, key: &str, missing: Error) -> Result<(), Error> {
+        let mut connection = self.pool.acquire().await?;
+        let mut transaction = self.backend.begin_write(&mut connection).await?;
+        if sqlx::query(sql).bind(key).execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Err(missing);
+        }
+        commit(transaction).await
     }
 
     /// Says goodbye to the database. Every change is durable without it.
@@ -136,26 +157,54 @@ impl fmt::Debug for State {
     }
 }
 
-/// Sorts here, because the two databases collate differently.
-fn assemble(mut rows: Vec<UserRow>) -> Result<Vec<User>, Error> {
-    rows.sort_unstable();
-    let mut users = BTreeMap::new();
-    for (name, verifier, is_admin, kind, granted) in rows {
-        let user = match users.entry(name) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let name = new.key().clone();
-                let verifier = Verifier::from_stored(&verifier)
-                    .ok_or_else(|| Error::Damaged(format!("the verifier of user {name:?} is unreadable")))?;
-                new.insert(User { name, verifier, grants: Vec::new(), workspaces: Vec::new(), admin: is_admin == 1 })
-            }
-        };
-        match kind.as_str() {
-            SERVICE => user.grants.push(granted),
-            WORKSPACE => user.workspaces.push(granted),
-            // The one row of a user with no grants.
-            _ => {}
-        }
+/// Not from a pool, which retries a refused connection and then reports only that time ran out.
+pub(crate) async fn connect(
+    location: &OsStr,
+    may_create: bool,
+) -> Result<(Backend, AnyConnectOptions, AnyConnection), Error> {
+    sqlx::any::install_default_drivers();
+    let (backend, options) = Backend::locate(location, may_create)?;
+    let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, options.connect())
+        .await
+        .map_err(|_| Error::Database(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())))??;
+    backend.configure(&mut connection).await?;
+    Ok((backend, options, connection))
+}
+
+/// The revision is random rather than counted, so that a state which is restored never repeats one.
+pub(crate) async fn commit(mut transaction: Transaction<'_, Any>) -> Result<(), Error> {
+    let revision = i64::from_le_bytes(keys::random_bytes()?);
+    sqlx::query("UPDATE scrim_revision SET number = $1").bind(revision).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+async fn has_user(connection: &mut AnyConnection, name: &str) -> Result<bool, Error> {
+    Ok(sqlx::query("SELECT name FROM scrim_user WHERE name = $1")
+        .bind(name)
+        .fetch_optional(connection)
+        .await?
+        .is_some())
+}
+
+async fn store(connection: &mut AnyConnection, User { name, verifier, access }: &User) -> Result<(), Error> {
+    access.validate()?;
+    sqlx::query(
+        "INSERT INTO scrim_user (name, verifier, is_admin) VALUES ($1, $2, $3)
+         ON CONFLICT (name) DO UPDATE SET verifier = excluded.verifier, is_admin = excluded.is_admin",
+    )
+    .bind(name)
+    .bind(verifier.as_ref().map(Verifier::to_stored).unwrap_or_default())
+    .bind(i64::from(access.admin))
+    .execute(&mut *connection)
+    .await?;
+    sqlx::query("DELETE FROM scrim_grant WHERE user_name = $1").bind(name).execute(&mut *connection).await?;
+    let mut rows: Vec<_> = access.attributes.iter().map(|(key, value)| (ATTRIBUTE, key, value.as_str())).collect();
+    for (kind, names) in [(SERVICE, &access.grants), (WORKSPACE, &access.workspaces), (ROLE, &access.roles)] {
+        rows.extend(names.iter().map(|granted| (kind, granted, "")));
     }
-    Ok(users.into_values().collect())
+    for (kind, granted, value) in rows {
+        let insert = sqlx::query("INSERT INTO scrim_grant (user_name, kind, name, value) VALUES ($1, $2, $3, $4)");
+        insert.bind(name).bind(kind).bind(granted).bind(value).execute(&mut *connection).await?;
+    }
+    Ok(())
 }

@@ -1,69 +1,66 @@
-//! Users, and the rules for a new one.
+//! Users, and the rules for their names.
 
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
 
 use crate::{Error, Verifier};
 
 /// PostgreSQL's limit on an identifier, which clients assume of users and schemas.
 const MAX_NAME_BYTES: usize = 63;
-/// A service is named by its file.
-const MAX_SERVICE_BYTES: usize = 255;
-const MAX_PASSWORD_BYTES: usize = 1024;
+/// A service is named by its file, and a role often by another system.
+const MAX_LONG_NAME_BYTES: usize = 255;
+const MAX_VALUE_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
     pub name: String,
-    pub verifier: Verifier,
-    /// The services that the user may read, sorted.
-    pub grants: Vec<String>,
-    /// Sorted. Each stands for the schema of that name, and those that add `_` and more to it.
-    pub workspaces: Vec<String>,
+    /// `None` for one who logs in with tokens alone.
+    pub verifier: Option<Verifier>,
+    pub access: Access,
+}
+
+/// All that decides what a user may do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Access {
+    /// The services that the user may read.
+    pub grants: BTreeSet<String>,
+    /// Each stands for the schema of that name, and those that add `_` and more to it.
+    pub workspaces: BTreeSet<String>,
+    pub roles: BTreeSet<String>,
+    pub attributes: BTreeMap<String, String>,
     pub admin: bool,
 }
 
-/// `Debug` hides the password.
-#[derive(Clone, Default)]
-pub struct NewUser {
-    pub name: String,
-    /// Need not be UTF-8, as in PostgreSQL.
-    pub password: Vec<u8>,
-    pub grants: Vec<String>,
-    pub workspaces: Vec<String>,
-    pub admin: bool,
-}
-
-impl fmt::Debug for NewUser {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NewUser").field("name", &self.name).finish_non_exhaustive()
-    }
-}
-
-impl NewUser {
+impl Access {
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        // `bearer` logs in with a token, and the others mean something else wherever SQL takes a role.
-        check_name("user", &self.name, MAX_NAME_BYTES)?;
-        check_unreserved("user", &self.name, &["bearer", "public", "none"])?;
-        for service in &self.grants {
-            check_name("service", service, MAX_SERVICE_BYTES)?;
-        }
+        self.grants.iter().try_for_each(|service| check_name("service", service, MAX_LONG_NAME_BYTES))?;
+        self.roles.iter().try_for_each(|role| check_name("role", role, MAX_LONG_NAME_BYTES))?;
         // A workspace covers `<name>_*`, so the short forms would take in the system schemas.
         for workspace in &self.workspaces {
             check_name("workspace", workspace, MAX_NAME_BYTES)?;
             check_unreserved("workspace", workspace, &["pg", "information", "information_schema"])?;
         }
-        let flaw = match &self.password[..] {
-            [] => "is empty".to_owned(),
-            bytes if bytes.len() > MAX_PASSWORD_BYTES => format!("is longer than {MAX_PASSWORD_BYTES} bytes"),
-            bytes if bytes.contains(&0) => "holds a NUL byte, which clients cannot send".to_owned(),
-            _ => return Ok(()),
-        };
-        Err(Error::Invalid(format!("the password {flaw}")))
+        for (name, value) in &self.attributes {
+            check_name("attribute", name, MAX_NAME_BYTES)?;
+            check_text(&format!("the value of attribute {name:?}"), value)?;
+        }
+        Ok(())
     }
 }
 
-/// Whether a user of this name could exist.
-pub(crate) fn is_possible_name(name: &str) -> bool {
-    check_name("user", name, MAX_NAME_BYTES).is_ok()
+pub(crate) fn check_user_name(name: &str) -> Result<(), Error> {
+    // `bearer` logs in with a token, and the others mean something else wherever SQL takes a role.
+    check_name("user", name, MAX_NAME_BYTES)?;
+    check_unreserved("user", name, &["bearer", "public", "none"])
+}
+
+/// For free text, which both databases must be able to hold.
+pub(crate) fn check_text(what: &str, text: &str) -> Result<(), Error> {
+    if text.len() > MAX_VALUE_BYTES || text.contains('\0') {
+        return Err(Error::Invalid(format!("{what} is longer than {MAX_VALUE_BYTES} bytes, or holds a NUL byte")));
+    }
+    Ok(())
 }
 
 fn check_name(noun: &str, name: &str, max_bytes: usize) -> Result<(), Error> {

@@ -11,6 +11,7 @@ use crate::keys::{decode, random_bytes};
 
 /// PostgreSQL's count. Clients repeat this work at each login.
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
+const MAX_PASSWORD_BYTES: usize = 1024;
 
 /// `Debug` hides its parts, which would let a password be guessed offline.
 #[derive(Clone, PartialEq, Eq)]
@@ -22,8 +23,15 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn new(password: &[u8]) -> Result<Self, Error> {
-        Ok(Self::derive(password, random_bytes()?))
+    /// The password need not be UTF-8, as in PostgreSQL.
+    pub fn new(password: &[u8]) -> Result<Self, Error> {
+        let flaw = match password {
+            [] => "is empty".to_owned(),
+            _ if password.len() > MAX_PASSWORD_BYTES => format!("is longer than {MAX_PASSWORD_BYTES} bytes"),
+            _ if password.contains(&0) => "holds a NUL byte, which clients cannot send".to_owned(),
+            _ => return Ok(Self::derive(password, random_bytes()?)),
+        };
+        Err(Error::Invalid(format!("the password {flaw}")))
     }
 
     fn derive(password: &[u8], salt: [u8; 16]) -> Self {

@@ -3,14 +3,29 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
-use scrim_auth::{Error, NewUser, State};
+use scrim_auth::{Access, Error, State, User, Verifier};
 use sqlx::{AnyConnection, Connection, Executor};
 use tempfile::tempdir;
 use tokio::task::JoinSet;
 
-fn new_user(name: &str) -> NewUser {
-    NewUser { name: name.into(), password: "tangerine-dream".into(), ..NewUser::default() }
+fn new_user(name: &str) -> User {
+    with(name, Access::default())
+}
+
+fn with(name: &str, access: Access) -> User {
+    User { name: name.into(), verifier: Some(Verifier::new(b"tangerine-dream").unwrap()), access }
+}
+
+fn full_access() -> Access {
+    Access {
+        grants: ["sales".into(), "crm".into()].into(),
+        workspaces: ["lab".into()].into(),
+        roles: ["analyst".into()].into(),
+        attributes: [("region".into(), "it's north".into()), ("empty".into(), String::new())].into(),
+        admin: true,
+    }
 }
 
 async fn tamper(folder: &Path, sql: &'static str) {
@@ -23,21 +38,14 @@ async fn users_and_keys_outlive_a_restart() {
     let parent = tempdir().unwrap();
     let folder = parent.path().join("odd name?#%41é/state");
     let first = State::open(&folder).await.unwrap();
-    let grants = ["sales", "crm", "sales"].map(String::from).into();
-    first.add_user(NewUser { grants, workspaces: vec!["lab".into()], admin: true, ..new_user("zoë") }).await.unwrap();
-    first.add_user(new_user("ann")).await.unwrap();
+    let users = [User { verifier: None, ..new_user("ann") }, with("zoë", full_access())];
+    for user in users.clone() {
+        first.add_user(user).await.unwrap();
+    }
     first.close().await;
 
     let second = State::open(&folder).await.unwrap();
-    let [ann, zoe] = second.users().await.unwrap().try_into().unwrap();
-    assert_eq!(zoe.grants, ["crm", "sales"]);
-    assert_eq!(zoe.workspaces, ["lab"]);
-    assert!(zoe.admin && !ann.admin && ann.grants.is_empty());
-    assert_ne!(ann.verifier.salt, zoe.verifier.salt);
-    assert_eq!(second.user("zoë").await.unwrap(), Some(zoe));
-    for stranger in ["Ann", "", "ann\0"] {
-        assert_eq!(second.user(stranger).await.unwrap(), None);
-    }
+    assert_eq!(second.directory().await.unwrap().users.into_values().collect::<Vec<_>>(), users);
     assert_eq!(first.masking_key().expose(), second.masking_key().expose());
     assert_eq!(first.decoy_verifier("eve"), second.decoy_verifier("eve"));
     assert!(!String::from_utf8_lossy(&fs::read(folder.join("state.sqlite")).unwrap()).contains("tangerine"));
@@ -75,21 +83,65 @@ async fn a_refused_user_changes_nothing() {
     let folder = tempdir().unwrap();
     let state = State::open(folder.path()).await.unwrap();
     state.add_user(new_user("ann")).await.unwrap();
-    let before = state.users().await.unwrap();
+    let before = state.directory().await.unwrap();
     for (user, reason) in [
-        (NewUser { grants: vec!["crm".into()], ..new_user("ann") }, "already exists"),
+        (with("ann", full_access()), "already exists"),
         (new_user(""), "user name is empty"),
         (new_user(&"x".repeat(64)), "longer than 63"),
         (new_user("a\0b"), "control character"),
         (new_user("Bearer"), "reserved"),
-        (NewUser { password: Vec::new(), ..new_user("bob") }, "password is empty"),
-        (NewUser { grants: vec![String::new()], ..new_user("bob") }, "service name is empty"),
-        (NewUser { workspaces: vec!["pg".into()], ..new_user("bob") }, "reserved"),
+        (with("bob", Access { attributes: [("a".into(), "\0".into())].into(), ..full_access() }), "NUL"),
+        (with("bob", Access { grants: [String::new()].into(), ..full_access() }), "service name is empty"),
+        (with("bob", Access { workspaces: ["pg".into()].into(), ..full_access() }), "reserved"),
     ] {
         let message = state.add_user(user).await.unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");
     }
-    assert_eq!(state.users().await.unwrap(), before);
+    assert!(Verifier::new(b"").is_err());
+    assert_eq!(state.directory().await.unwrap(), before);
+}
+
+#[tokio::test]
+async fn a_token_is_kept_as_a_hash_and_goes_with_its_user() {
+    let folder = tempdir().unwrap();
+    let state = State::open(folder.path()).await.unwrap();
+    state.add_user(new_user("ann")).await.unwrap();
+    let (_, text) = state.issue_token("ann", "nightly", Duration::from_secs(3600)).await.unwrap();
+    let stored = String::from_utf8_lossy(&fs::read(folder.path().join("state.sqlite")).unwrap()).into_owned();
+    assert!(stored.contains("$argon2id$") && !stored.contains(text.rsplit('_').next().unwrap()));
+
+    let directory = state.directory().await.unwrap();
+    let principal = directory.check_token(&text).await.unwrap();
+    assert!(principal.name == "ann" && directory.access(&principal).is_some());
+    assert_eq!(directory.check_token(&format!("{text}0")).await.unwrap_err(), "wrong token");
+
+    state.remove_user("ann").await.unwrap();
+    state.add_user(new_user("ann")).await.unwrap();
+    assert!(state.directory().await.unwrap().access(&principal).is_none());
+}
+
+#[tokio::test]
+async fn a_backup_restores_whole_or_not_at_all() {
+    let folder = tempdir().unwrap();
+    let (old, new) = (State::open(folder.path().join("old")).await.unwrap(), folder.path().join("new"));
+    old.add_user(with("zoë", full_access())).await.unwrap();
+    let backup = old.backup().await.unwrap();
+    for (from, to) in [
+        ("\"tables\"", "\"chairs\""),
+        ("\"scrim_state_format\": 1", "\"scrim_state_format\": 999"),
+        ("\"scrim_state_format\": 1", "\"scrim_state_format\": -1"),
+        ("\"scrim_grant\"", "\"scrim_gift\""),
+        ("\"kind\"", "\"kind) --\""),
+        ("SCRAM-SHA-256", "MD5"),
+    ] {
+        assert!(State::restore(&new, backup.replace(from, to).as_bytes()).await.is_err(), "{to}");
+        assert!(matches!(State::open_existing(&new).await, Err(Error::NoState)));
+    }
+    State::restore(&new, backup.as_bytes()).await.unwrap();
+    assert!(State::restore(&new, backup.as_bytes()).await.unwrap_err().to_string().contains("already"));
+    let new = State::open_existing(&new).await.unwrap();
+    assert_eq!(new.directory().await.unwrap(), old.directory().await.unwrap());
+    assert_eq!(new.masking_key().expose(), old.masking_key().expose());
 }
 
 #[tokio::test]

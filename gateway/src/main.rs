@@ -7,15 +7,18 @@
 //!    those itself, and gives every query to the planner's `Engine`.
 //! 4. `wire` reads and writes the protocol's messages, and `copy` the formats of `COPY`.
 //! 5. `backend` is the part of a connection that other threads reach: its `settings`, its activity, its signals.
+//! 6. `journal` takes a record of each login and statement to the audit log, the telemetry and the admin's views.
 
 mod backend;
 mod commands;
 mod copy;
+mod journal;
 mod logging;
 mod server;
 mod session;
 mod settings;
 mod syntax;
+mod units;
 mod wire;
 
 #[global_allocator]

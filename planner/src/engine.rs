@@ -173,7 +173,7 @@ impl Engine {
 
     fn execution(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, traffic: &Traffic) -> Execution {
         let (context, parameters) = (Arc::new(self.context(plan, scope)), plan.literals.clone().unwrap_or(arguments));
-        Execution::new(self.runtime.clone(), context, parameters, scope.temporary.clone(), traffic.clone())
+        Execution::new(self.runtime.for_statement(), context, parameters, scope.temporary.clone(), traffic.clone())
     }
 
     /// Runs a plan that has a [`Plan::change`], on a copy of the scope's temporary tables.
@@ -273,6 +273,7 @@ fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, decl
         listing,
         cached,
         limits: RowLimits { stated: has_limit, ..resolver.limits() },
+        cards: resolver.named.take().into_iter().collect(),
         descriptions: resolver.cards.descriptions(),
         snapshot: resolver.snapshot.version,
         fingerprint: scope.fingerprint,

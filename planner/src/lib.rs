@@ -33,5 +33,7 @@ pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
-pub use scrim_sources::{Format, RowChunk, RowChunks, read_vault_secret};
+pub use scrim_sources::{
+    DEFAULT_SOURCE_CONNECTIONS, Format, RowChunk, RowChunks, limit_source_connections, read_vault_secret,
+};
 pub use temporary::{Change, Changed, Loading, TemporaryTables};

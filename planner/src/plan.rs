@@ -31,6 +31,7 @@ pub(crate) struct Compiled {
     /// For the catalog functions, if the statement may call one.
     pub listing: Option<Arc<Listing>>,
     pub limits: RowLimits,
+    pub cards: Arc<[String]>,
     pub cached: Option<CachedStatement>,
     /// What it was made from, and under.
     pub descriptions: Vec<Arc<Description>>,
@@ -52,6 +53,11 @@ impl Plan {
     /// What it does to the temporary tables, if it is not a query.
     pub fn change(&self) -> Option<&Change> {
         self.compiled.change.as_ref()
+    }
+
+    /// The cards that the statement names, each as `service.card`. Those beneath them are not listed.
+    pub fn cards(&self) -> &Arc<[String]> {
+        &self.compiled.cards
     }
 
     pub fn is_explain(&self) -> bool {

@@ -3,6 +3,7 @@
 //! Hidden cards and other services are never looked at here, so they fail as missing ones do.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use scrim_catalog::{Card, Names, Problem, Service};
@@ -21,6 +22,8 @@ pub struct Resolver<'a> {
     pub cards: &'a Cards<'a>,
     pub scope: &'a Scope,
     pub listing: OnceCell<Arc<Listing>>,
+    /// The cards that were found, for the audit log.
+    pub named: RefCell<BTreeSet<String>>,
     limits: Cell<RowLimits>,
     /// For each relation found, the cache of its service.
     caches: RefCell<Vec<Option<ResultCache>>>,
@@ -28,7 +31,15 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(snapshot: &'a Arc<Snapshot>, cards: &'a Cards<'a>, scope: &'a Scope) -> Self {
-        Self { snapshot, cards, scope, listing: OnceCell::new(), limits: Cell::default(), caches: RefCell::default() }
+        Self {
+            snapshot,
+            cards,
+            scope,
+            listing: OnceCell::new(),
+            named: RefCell::default(),
+            limits: Cell::default(),
+            caches: RefCell::default(),
+        }
     }
 
     pub fn limits(&self) -> RowLimits {
@@ -107,6 +118,7 @@ impl Catalog for Resolver<'_> {
         }
         let Some((service, card)) = self.find_card(name)? else { return Ok(None) };
         self.caches.borrow_mut().push(self.snapshot.caches.get(&service.name).cloned());
+        self.named.borrow_mut().insert(format!("{}.{}", service.name, card.name));
         let mut limits = self.limits.get();
         limits.include(service);
         self.limits.set(limits);

@@ -1,5 +1,6 @@
 //! Who is asking, and under which settings.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
@@ -10,11 +11,14 @@ use crate::temporary::TemporaryTables;
 /// The database that has no default service.
 pub const NEUTRAL_DATABASE: &str = "scrim";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// All of it is in a scope's fingerprint, so no plan outlives a change to any part.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rights {
     pub user: String,
     /// The names of the services that exist for this user.
     pub services: Vec<String>,
+    pub roles: BTreeSet<String>,
+    pub attributes: BTreeMap<String, String>,
     /// An admin reads whole plans and why a card is broken, but no hidden card's rows.
     pub admin: bool,
 }

@@ -17,7 +17,7 @@ impl Session for Backend {
                 format!("PostgreSQL {SERVER_VERSION} on {machine}-{system}, compiled by rustc, {}-bit", usize::BITS)
                     .into()
             }
-            ("pg_backend_pid", _) => self.pid.into(),
+            ("pg_backend_pid", _) => self.client.pid.into(),
             ("pg_client_encoding", _) => self.settings().get("client_encoding").into(),
             ("pg_postmaster_start_time", _) => Value::Timestamp(self.registry.started),
             ("current_setting", [Value::Text(name), ..]) => match self.settings().show(name) {
@@ -38,6 +38,11 @@ impl Session for Backend {
             ("pg_stat_get_activity", _) => list(
                 self.registry.all().iter().filter(|other| self.may_see(other)).map(|other| other.activity_record()),
             ),
+            ("scrim_statements" | "scrim_source_calls", _) if !self.rights().admin => {
+                bail!(INSUFFICIENT_PRIVILEGE, "permission denied for view {function}")
+            }
+            ("scrim_statements", _) => Value::Array(self.journal().statement_records().into()),
+            ("scrim_source_calls", _) => Value::Array(self.journal().source_call_records().into()),
             ("pg_cancel_backend", [Value::Int(pid), ..]) => self.signal(*pid, Self::cancel).into(),
             ("pg_terminate_backend", [Value::Int(pid), ..]) => self.signal(*pid, Self::terminate).into(),
             _ => return Err(Error::unsupported(format!("function {function}"))),
@@ -56,7 +61,7 @@ impl Session for Backend {
 
 impl Backend {
     fn may_see(&self, other: &Self) -> bool {
-        self.identity.rights.admin || self.identity.rights.user == other.identity.rights.user
+        self.client.user == other.client.user || self.rights().admin
     }
 
     /// Another user's connection is as one that does not exist.
@@ -94,17 +99,17 @@ impl Backend {
 
     /// The columns of `pg_stat_activity` that vary, with names where it has the OIDs of the database and the user.
     fn activity_record(&self) -> Value {
-        let (database, user) = (&self.identity.database, &self.identity.rights.user);
+        let (database, user) = (&self.client.database, &self.client.user);
         let Activity { state, query } = self.activity().clone();
         let text = query.as_ref().map_or("", |(text, _)| &text[..text.floor_char_boundary(SHOWN_QUERY_BYTES)]);
         Value::Record(vec![
             database.into(),
             database.into(),
-            self.pid.into(),
+            self.client.pid.into(),
             user.into(),
             user.into(),
             self.settings().get("application_name").into(),
-            self.identity.address.map(|address| address.to_string()).into(),
+            self.client.address.map(|address| address.to_string()).into(),
             Value::Timestamp(self.started),
             query.as_ref().map_or(Value::Null, |&(_, start)| Value::Timestamp(start)),
             state.into(),
@@ -128,25 +133,26 @@ mod tests {
     use crate::backend::{Identity, Registration, Registry};
 
     fn connect(registry: &Arc<Registry>, user: &str, admin: bool) -> Registration {
-        let rights = Arc::new(Rights { user: user.into(), services: Vec::new(), admin });
-        registry.register(Identity { rights, database: "scrim".into(), address: None }, &[]).unwrap()
+        let rights = Rights { user: user.into(), admin, ..Rights::default() };
+        registry.register(Identity { rights, principal: None, database: "scrim".into(), address: None }, &[]).unwrap()
     }
 
     #[test]
     fn only_its_own_user_and_an_admin_see_or_stop_a_connection() {
-        let registry = Registry::new(4);
+        let registry = Registry::new(4, Arc::default());
         let [target, twin, stranger, admin] = [("ana", false), ("ana", false), ("bo", false), ("root", true)]
             .map(|(user, admin)| connect(&registry, user, admin));
         for (asker, listed, may) in [(&twin.0, 2, true), (&stranger.0, 1, false), (&admin.0, 4, true)] {
             assert_eq!(asker.call("pg_stat_get_activity", &[]).unwrap().as_array().unwrap().elements().len(), listed);
-            assert_eq!(asker.call("pg_cancel_backend", &[target.0.pid.into()]), Ok(may.into()));
+            assert_eq!(asker.call("pg_cancel_backend", &[target.0.client.pid.into()]), Ok(may.into()));
             assert_eq!(target.0.take_cancel(), may);
         }
     }
 
     #[test]
     fn every_setting_is_listed_with_a_default_that_reads_as_itself() {
-        let listed = connect(&Registry::new(1), "ana", false).0.call("pg_show_all_settings", &[]).unwrap();
+        let listed =
+            connect(&Registry::new(1, Arc::default()), "ana", false).0.call("pg_show_all_settings", &[]).unwrap();
         assert_eq!(listed.as_array().unwrap().elements().len(), DEFINITIONS.len());
         for Definition { name, kind, default, .. } in DEFINITIONS {
             assert_eq!(kind.read(name, default, default).as_deref(), Ok(*default));

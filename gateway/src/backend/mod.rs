@@ -5,35 +5,43 @@ mod registry;
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context as TaskContext, Poll};
 
 use futures::task::AtomicWaker;
 pub use registry::{Registration, Registry};
+use scrim_auth::{Access, LiveDirectory, Principal};
 pub use scrim_planner::NEUTRAL_DATABASE;
 use scrim_planner::{Rights, Scope};
-use scrim_types::{Context, Result, TimeZone};
+use scrim_types::{Context, Error, Result, TimeZone, error};
 
+use crate::journal::{Client, Journal};
 use crate::settings::{self, Settings};
 
 pub struct Identity {
-    pub rights: Arc<Rights>,
+    pub rights: Rights,
+    /// `None` where nobody has logged in, as in `scrim query`.
+    pub principal: Option<Principal>,
     pub database: String,
     pub address: Option<IpAddr>,
 }
 
 /// Named as PostgreSQL names the process that serves a connection.
 pub struct Backend {
-    pub pid: i32,
+    pub client: Arc<Client>,
     /// Proves that a cancel request comes from this connection's client.
     pub secret: i32,
-    pub identity: Identity,
+    principal: Option<Principal>,
+    rights: Mutex<Arc<Rights>>,
+    /// Set when the rights change, until the session has taken them up.
+    has_new_rights: AtomicBool,
     started: i64,
     registry: Arc<Registry>,
     settings: Mutex<Settings>,
     activity: Mutex<Activity>,
     cancelled: AtomicBool,
-    terminated: AtomicBool,
+    /// Why the connection is to end.
+    terminated: OnceLock<Error>,
     waker: AtomicWaker,
 }
 
@@ -46,11 +54,72 @@ pub struct Activity {
 }
 
 /// No lock here guards an invariant that a panic could break halfway.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn rights_of(principal: &Principal, access: &Access) -> Rights {
+    Rights {
+        user: principal.name.clone(),
+        services: access.grants.iter().cloned().collect(),
+        roles: access.roles.clone(),
+        attributes: access.attributes.clone(),
+        admin: access.admin,
+    }
+}
+
+pub fn shutdown_error() -> Error {
+    error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command")
+}
+
 impl Backend {
+    pub fn rights(&self) -> Arc<Rights> {
+        lock(&self.rights).clone()
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.registry.journal
+    }
+
+    /// Takes up what the directory now says of the user, or ends the connection if its credential is gone.
+    pub fn review(&self, directory: &LiveDirectory) {
+        let Some(principal) = &self.principal else { return };
+        // The directory is read under the lock, so that of two reviews the later one has the newer.
+        let mut rights = lock(&self.rights);
+        match directory.current().access(principal).map(|access| rights_of(principal, access)) {
+            Some(new) if new == **rights => {}
+            Some(new) => {
+                *rights = Arc::new(new);
+                self.has_new_rights.store(true, Ordering::Release);
+                self.wake();
+            }
+            None => self.end_with(error!(
+                INVALID_AUTHORIZATION_SPECIFICATION,
+                "terminating connection because its user, password or token is no longer valid"
+            )),
+        }
+    }
+
+    pub fn has_new_rights(&self) -> bool {
+        self.has_new_rights.load(Ordering::Acquire)
+    }
+
+    /// Whether the rights have changed since the last call.
+    pub fn take_new_rights(&self) -> bool {
+        self.has_new_rights() && self.has_new_rights.swap(false, Ordering::AcqRel)
+    }
+
+    /// Fails if the connection may begin no more statements.
+    pub fn check_standing(&self) -> Result<()> {
+        if self.principal.as_ref().is_some_and(|principal| principal.credential.has_expired()) {
+            return Err(error!(
+                INVALID_AUTHORIZATION_SPECIFICATION,
+                "terminating connection because its token has expired"
+            ));
+        }
+        self.terminated.get().cloned().map_or(Ok(()), Err)
+    }
+
     pub fn settings(&self) -> MutexGuard<'_, Settings> {
         lock(&self.settings)
     }
@@ -71,7 +140,7 @@ impl Backend {
             session: Some(self.clone()),
             ..Context::default()
         };
-        let Identity { rights, database, .. } = &self.identity;
+        let (rights, database) = (self.rights(), &self.client.database);
         let schemas = settings::names(settings.get("search_path")).unwrap_or_default().into_iter();
         Ok(Scope::new(scrim_planner::Settings {
             rights: rights.clone(),
@@ -96,13 +165,21 @@ impl Backend {
 
     /// Asks that the connection end.
     pub fn terminate(&self) {
-        self.terminated.store(true, Ordering::Release);
+        self.end_with(shutdown_error());
+    }
+
+    fn end_with(&self, reason: Error) {
+        self.terminated.get_or_init(|| reason);
+        self.wake();
+    }
+
+    pub fn wake(&self) {
         self.waker.wake();
     }
 
-    /// Ready once the connection is to end. The task that polls this is woken by a cancel too.
-    pub fn poll_terminated(&self, context: &mut TaskContext) -> Poll<()> {
+    /// Ready once the connection is to end. The task that polls this is woken by every other signal too.
+    pub fn poll_terminated(&self, context: &mut TaskContext) -> Poll<Error> {
         self.waker.register(context.waker());
-        if self.terminated.load(Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
+        self.terminated.get().cloned().map_or(Poll::Pending, Poll::Ready)
     }
 }

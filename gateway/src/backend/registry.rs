@@ -7,11 +7,16 @@ use scrim_sql::quote_name;
 use scrim_types::{Result, bail, datetime};
 
 use super::{Activity, Backend, Identity, NEUTRAL_DATABASE, lock};
+use crate::journal::{Client, Journal};
 use crate::settings::Settings;
+
+/// So that an admin can still get in, to end the connections that fill the gateway.
+const ADMIN_RESERVE: usize = 3;
 
 pub struct Registry {
     capacity: usize,
     pub started: i64,
+    pub journal: Arc<Journal>,
     backends: Mutex<BTreeMap<i32, Arc<Backend>>>,
 }
 
@@ -20,27 +25,37 @@ pub struct Registration(pub Arc<Backend>);
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        lock(&self.0.registry.backends).remove(&self.0.pid);
+        lock(&self.0.registry.backends).remove(&self.0.client.pid);
     }
 }
 
 impl Registry {
-    pub fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self { capacity, started: datetime::now(), backends: Mutex::default() })
+    pub fn new(capacity: usize, journal: Arc<Journal>) -> Arc<Self> {
+        let registry = Arc::new(Self { capacity, started: datetime::now(), journal, backends: Mutex::default() });
+        let observed = Arc::downgrade(&registry);
+        opentelemetry::global::meter("scrim")
+            .u64_observable_gauge("scrim.connections")
+            .with_description("Connections that are logged in")
+            .with_callback(move |gauge| {
+                observed.upgrade().into_iter().for_each(|it| gauge.observe(it.count() as u64, &[]))
+            })
+            .build();
+        registry
     }
 
     /// `parameters` are those of the client's startup message.
     pub fn register(self: &Arc<Self>, identity: Identity, parameters: &[(String, String)]) -> Result<Registration> {
+        let Identity { rights, principal, database, address } = identity;
         let mut settings = Settings::default();
-        settings.preset("session_authorization", &identity.rights.user);
+        settings.preset("session_authorization", &rights.user);
         settings.preset("max_connections", &self.capacity.to_string());
-        if identity.database != NEUTRAL_DATABASE {
-            settings.preset("search_path", &format!("{}, public", quote_name(&identity.database)));
+        if database != NEUTRAL_DATABASE {
+            settings.preset("search_path", &format!("{}, public", quote_name(&database)));
         }
         settings.start_with(parameters)?;
 
         let mut backends = lock(&self.backends);
-        if backends.len() >= self.capacity {
+        if backends.len() >= self.capacity + if rights.admin { ADMIN_RESERVE } else { 0 } {
             bail!(TOO_MANY_CONNECTIONS, "sorry, too many clients already");
         }
         // At random, since a count would tell one user how often the others connect.
@@ -51,15 +66,17 @@ impl Registry {
             }
         };
         let backend = Arc::new(Backend {
-            pid,
+            client: Arc::new(Client { pid, user: rights.user.clone(), database, address }),
             secret: rand::random(),
-            identity,
+            principal,
+            rights: Mutex::new(Arc::new(rights)),
+            has_new_rights: false.into(),
             started: datetime::now(),
             registry: self.clone(),
             settings: Mutex::new(settings),
             activity: Mutex::new(Activity { state: "idle", query: None }),
             cancelled: false.into(),
-            terminated: false.into(),
+            terminated: Default::default(),
             waker: Default::default(),
         });
         backends.insert(pid, backend.clone());
@@ -68,6 +85,10 @@ impl Registry {
 
     pub fn find(&self, pid: i32) -> Option<Arc<Backend>> {
         lock(&self.backends).get(&pid).cloned()
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.backends).len()
     }
 
     pub fn all(&self) -> Vec<Arc<Backend>> {

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use scrim_auth::MaskingKey;
 use scrim_catalog::{Problem, Severity};
 
+use super::listing::Format;
 use super::options::{MemoryFlag, ProjectFlags};
 use crate::logging::printable;
 
@@ -22,14 +23,6 @@ pub struct Check {
     /// How to print the problems
     #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    // SCRIM_FORMAT serves `query` too, so that command's other formats must not be wrong usage here.
-    #[value(aliases = ["table", "csv"])]
-    Text,
-    Json,
 }
 
 impl Check {

@@ -9,13 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::Args;
 use rand::distr::{Alphanumeric, SampleString};
-use scrim_auth::{NewUser, State};
+use scrim_auth::{Access, LiveDirectory, State, User, Verifier};
 use scrim_catalog::{Project, ProjectOptions};
 
 use super::options::{ListenFlags, MemoryFlag};
-use super::serve::DEFAULT_MAX_CONNECTIONS;
-use crate::backend::Registry;
-use crate::server::{Server, StopSignals};
+use crate::server::{Limits, Server, StopSignals};
 
 const USER: &str = "demo";
 const SERVICE: &str = "retail";
@@ -53,6 +51,8 @@ Examples:
 pub struct Demo {
     #[command(flatten)]
     listen: ListenFlags,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 impl Demo {
@@ -66,16 +66,16 @@ impl Demo {
 
         let state = State::open(folder.path().join("state")).await?;
         let password = Alphanumeric.sample_string(&mut rand::rng(), PASSWORD_LENGTH);
-        let (name, grants) = (USER.to_owned(), vec![SERVICE.to_owned()]);
-        state.add_user(NewUser { name, password: password.clone().into(), grants, ..NewUser::default() }).await?;
+        let access = Access { grants: [SERVICE.to_owned()].into(), ..Access::default() };
+        let verifier = Some(Verifier::new(password.as_bytes())?);
+        state.add_user(User { name: USER.to_owned(), verifier, access }).await?;
         let engine =
             Arc::new(MemoryFlag::default().engine(Project::open(&ProjectOptions::new(&home))?, state.masking_key())?);
 
         welcome(listener.local_addr()?, &password, &home)?;
-        let registry = Registry::new(DEFAULT_MAX_CONNECTIONS as usize);
-        Server { engine, state, registry, tls: None, allows_plaintext: self.listen.allow_plaintext }
-            .run(listener, stop)
-            .await;
+        let mut server = Server::new(engine, LiveDirectory::new(state).await?, self.limits, Arc::default());
+        server.allows_plaintext = self.listen.allow_plaintext;
+        server.run(listener, None, stop).await;
         Ok(())
     }
 }

@@ -2,10 +2,14 @@
 
 mod check;
 mod demo;
+mod listing;
+mod oidc;
 mod options;
 mod query;
 mod render;
 mod serve;
+mod state;
+mod token;
 mod user;
 
 use std::io::{self, Write};
@@ -45,10 +49,16 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Manage the users who may log in
     #[command(subcommand)]
     User(user::UserCommand),
+    /// Manage the tokens that users may log in with
+    #[command(subcommand)]
+    Token(token::TokenCommand),
+    /// Back up and restore the users, tokens and keys
+    #[command(subcommand)]
+    State(state::StateCommand),
     Check(check::Check),
     Query(query::Query),
 }
@@ -82,6 +92,8 @@ fn run(command: Command) -> Result<()> {
             Command::Demo(demo) => demo.run().await,
             Command::Serve(serve) => serve.run().await,
             Command::User(user) => user.run().await,
+            Command::Token(token) => token.run().await,
+            Command::State(state) => state.run().await,
             Command::Check(check) => check.run().await,
             Command::Query(query) => query.run().await,
         }

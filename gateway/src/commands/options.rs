@@ -12,6 +12,7 @@ use scrim_planner::{Engine, EngineOptions};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 use crate::server::is_loopback;
+use crate::units::size;
 
 /// Assumed where the system does not say how much memory it has.
 const ASSUMED_MEMORY: usize = 4 << 30;
@@ -53,15 +54,23 @@ pub struct StateFlag {
 }
 
 impl StateFlag {
-    pub async fn open(self) -> Result<State> {
+    pub fn location(self) -> Result<OsString> {
         let default = || {
             let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
             Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("scrim").into())
         };
-        Ok(State::open(
-            self.state.or_else(default).context("there is no home folder to keep the state in: give --state")?,
-        )
-        .await?)
+        self.state.or_else(default).context("there is no home folder to keep the state in: give --state")
+    }
+
+    pub async fn open(self) -> Result<State> {
+        Ok(State::open(self.location()?).await?)
+    }
+
+    pub async fn with_existing<T>(self, work: impl AsyncFnOnce(&State) -> Result<T, scrim_auth::Error>) -> Result<T> {
+        let state = State::open_existing(self.location()?).await?;
+        let outcome = work(&state).await;
+        state.close().await;
+        Ok(outcome?)
     }
 }
 
@@ -85,17 +94,6 @@ fn available_memory() -> usize {
     let machine = read("/proc/meminfo").lines().find_map(|line| size(line.strip_prefix("MemTotal:")?).ok());
     let shares = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
     shares.into_iter().filter_map(|file| size(&read(file)).ok()).fold(machine.unwrap_or(ASSUMED_MEMORY), usize::min)
-}
-
-/// Units are powers of 1024, as in PostgreSQL.
-fn size(text: &str) -> Result<usize, &'static str> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|&known| known == unit.trim_end_matches('b').trim_end_matches('i'));
-    let bytes =
-        number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power as i32));
-    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as usize).ok_or("expected a size such as 512MB or 4GB")
 }
 
 #[derive(Args)]
@@ -125,20 +123,14 @@ impl ListenFlags {
     }
 }
 
-fn address(text: &str) -> Result<String, &'static str> {
+pub fn address(text: &str) -> Result<String, &'static str> {
     match text.rsplit_once(':') {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.to_owned()),
         _ => Err("expected a host and a port, such as 127.0.0.1:5433"),
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::size;
-
-    #[test]
-    fn sizes_take_binary_units() {
-        assert_eq!(["64MB", "1.5 GiB", "2g", "100"].map(size), [64 << 20, 3 << 29, 2 << 30, 100].map(Ok));
-        assert!(["", "0", "-1MB", "max", "4 parsecs"].into_iter().all(|text| size(text).is_err()));
-    }
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected a name, = and a value")?;
+    Ok((key.to_owned(), value.to_owned()))
 }

@@ -51,15 +51,15 @@ impl Query {
             self.service
         );
         let key = match self.state {
-            Some(location) => State::open(location).await?.masking_key().clone(),
+            Some(location) => State::open_existing(location).await?.masking_key().clone(),
             None => MaskingKey::random()?,
         };
         let engine = self.memory.engine(project, &key)?;
 
-        let rights = Arc::new(Rights { user: "scrim".to_owned(), services, admin: true });
+        let rights = Rights { user: "scrim".to_owned(), services, admin: true, ..Rights::default() };
         let parameters = Vec::from_iter(self.row_limit.map(|rows| ("scrim.row_limit".to_owned(), rows.to_string())));
-        let registration =
-            Registry::new(1).register(Identity { rights, database: self.service, address: None }, &parameters)?;
+        let identity = Identity { rights, principal: None, database: self.service, address: None };
+        let registration = Registry::new(1, Arc::default()).register(identity, &parameters)?;
         let scope = registration.0.scope()?;
         let [statement] = &scrim_sql::parse(&self.sql)?[..] else { bail!("give exactly one statement") };
         let plan = engine.plan(&scope, &self.sql, &statement.node, &[], false).await?;

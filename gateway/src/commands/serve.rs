@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
+use scrim_auth::LiveDirectory;
 use scrim_catalog::{Problem, Severity};
+use tokio::net::TcpListener;
 
-use super::options::{ListenFlags, MemoryFlag, ProjectFlags, StateFlag};
-use crate::backend::Registry;
+use super::oidc::OidcFlags;
+use super::options::{ListenFlags, MemoryFlag, ProjectFlags, StateFlag, address};
+use crate::journal::{Audit, Journal, TelemetryFlags};
 use crate::logging::printable;
-use crate::server::{Server, StopSignals, Tls};
-
-pub const DEFAULT_MAX_CONNECTIONS: u32 = 1000;
+use crate::server::{Limits, Server, StopSignals, Tls};
 
 /// Serve a project to PostgreSQL clients
 #[derive(Args)]
@@ -35,34 +36,50 @@ pub struct Serve {
     tls_key: Option<PathBuf>,
     #[command(flatten)]
     memory: MemoryFlag,
-    /// The most connections to serve at once
-    #[arg(long, env = "SCRIM_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = DEFAULT_MAX_CONNECTIONS)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    max_connections: u32,
+    /// Append a line of JSON for each login and statement to this file, or to standard output for -
+    #[arg(long, env = "SCRIM_AUDIT", value_name = "FILE")]
+    audit: Option<PathBuf>,
+    /// Serve /healthz, /readyz and /metrics on this address, with no login and no TLS
+    #[arg(long, env = "SCRIM_HTTP_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    http_listen: Option<String>,
+    #[command(flatten)]
+    telemetry: TelemetryFlags,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    oidc: OidcFlags,
 }
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        let tls =
-            self.tls_cert.zip(self.tls_key).map(|(certificate, key)| Tls::load(&certificate, &key)).transpose()?;
+        let tls = self.tls_cert.zip(self.tls_key).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
+        let issuer = self.oidc.issuer()?;
         let (options, opened) = (self.project.options(), std::time::SystemTime::now());
         let project = scrim_catalog::Project::open(&options)?;
         // Only what the files show: a source that is down must not delay the start.
         project.check().iter().for_each(log);
         let services: Vec<_> = project.services().iter().map(|service| service.name.clone()).collect();
-        let state = self.state.open().await?;
-        if state.users().await?.is_empty() {
+        let directory = LiveDirectory::new(self.state.open().await?).await?;
+        if directory.current().users.is_empty() && issuer.is_none() {
             tracing::warn!("nobody can log in yet: add a user with `scrim user add`");
         }
-        let engine = Arc::new(self.memory.engine(project, state.masking_key())?);
+        let open = |file: PathBuf| Audit::open(&file).with_context(|| format!("cannot write {}", file.display()));
+        let (journal, _writer) =
+            Journal::start(self.audit.map(open).transpose()?, self.telemetry.start(self.http_listen.is_some())?)?;
+        let engine = Arc::new(self.memory.engine(project, directory.state.masking_key())?);
         engine.watch(options, opened)?;
         let stop = StopSignals::catch()?;
+        let mut http = None;
+        if let Some(address) = self.http_listen {
+            let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
+            tracing::info!("health and metrics at http://{}", listener.local_addr()?);
+            http = Some(listener);
+        }
         let listener = self.listen.bind(tls.is_some()).await?;
         tracing::info!(?services, tls = tls.is_some(), "listening on {}", listener.local_addr()?);
-        let registry = Registry::new(self.max_connections as usize);
-        Server { engine, state, registry, tls, allows_plaintext: self.listen.allow_plaintext }
-            .run(listener, stop)
-            .await;
+        let mut server = Server::new(engine, directory, self.limits, journal);
+        (server.tls, server.issuer, server.allows_plaintext) = (tls, issuer, self.listen.allow_plaintext);
+        server.run(listener, http, stop).await;
         Ok(())
     }
 }

@@ -1,13 +1,16 @@
 //! `scrim user`.
 
-use std::io::{self, BufRead, Read, Write};
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, Read};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::FalseyValueParser;
 use clap::{Args, Subcommand};
-use scrim_auth::NewUser;
+use scrim_auth::{Access, Error, User, Verifier, await_gateways};
+use serde_json::json;
 
-use super::options::StateFlag;
+use super::listing::{ListFormat, say};
+use super::options::{StateFlag, pair};
 
 /// More than any password that the state accepts.
 const MAX_INPUT_BYTES: u64 = 1 << 16;
@@ -15,44 +18,211 @@ const MAX_INPUT_BYTES: u64 = 1 << 16;
 #[derive(Subcommand)]
 pub enum UserCommand {
     Add(Add),
+    Change(Change),
+    Remove(Remove),
+    List(List),
 }
 
 /// Add a user, who can log in at once
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  scrim user add ana --password-stdin --grant crm --grant sales < password.txt
-  scrim user add operator --state /var/lib/scrim --password-stdin --grant crm --admin < password.txt")]
+  scrim user add ana --password-stdin --grant crm --role analyst --attribute region=north < password.txt
+  scrim user add operator --state /var/lib/scrim --password-stdin --grant crm --admin < password.txt
+  scrim user add nightly --no-password --grant sales")]
+#[command(mut_arg("password_stdin", |flag| flag.required_unless_present("no_password")))]
 pub struct Add {
     /// The name to log in with
     name: String,
     #[command(flatten)]
     state: StateFlag,
+    #[command(flatten)]
+    given: Given,
+}
+
+/// Change a user, on open connections too. What no flag names stays as it is
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim user change ana --grant sales --revoke crm --attribute region=south
+  scrim user change ana --password-stdin < password.txt")]
+pub struct Change {
+    name: String,
+    #[command(flatten)]
+    state: StateFlag,
+    #[command(flatten)]
+    given: Given,
+    #[command(flatten)]
+    taken: Taken,
+}
+
+/// Remove a user with its tokens, and end its connections
+#[derive(Args)]
+#[command(after_help = "Example:\n  scrim user remove ana")]
+pub struct Remove {
+    name: String,
+    #[command(flatten)]
+    state: StateFlag,
+}
+
+/// List the users, and what each may do
+#[derive(Args)]
+#[command(after_help = "Example:\n  scrim user list --format json")]
+pub struct List {
+    #[command(flatten)]
+    state: StateFlag,
+    #[command(flatten)]
+    format: ListFormat,
+}
+
+#[derive(Args, Default, PartialEq)]
+struct Given {
     /// Read the password from the first line of standard input
-    #[arg(long, env = "SCRIM_PASSWORD_STDIN", required = true, value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "SCRIM_PASSWORD_STDIN", value_parser = FalseyValueParser::new())]
     password_stdin: bool,
+    /// Let the user log in with tokens alone
+    #[arg(long, env = "SCRIM_NO_PASSWORD", value_parser = FalseyValueParser::new(), conflicts_with = "password_stdin")]
+    no_password: bool,
     /// A service that the user may read
     #[arg(long, env = "SCRIM_GRANT", value_name = "SERVICE")]
     grant: Vec<String>,
+    /// A role of the user
+    #[arg(long, env = "SCRIM_ROLE", value_name = "ROLE")]
+    role: Vec<String>,
+    /// An attribute of the user
+    #[arg(long, env = "SCRIM_ATTRIBUTE", value_name = "KEY=VALUE", value_parser = pair)]
+    attribute: Vec<(String, String)>,
     /// A workspace to record for the user: the schemas SCHEMA and SCHEMA_*
     #[arg(long, env = "SCRIM_WORKSPACE", value_name = "SCHEMA")]
     workspace: Vec<String>,
-    /// Let the user read whole plans and the causes of errors, and see and stop every connection
+    /// Let the user read whole plans, the causes of errors and recent statements, and see and stop every connection
     #[arg(long, env = "SCRIM_ADMIN", value_parser = FalseyValueParser::new())]
     admin: bool,
 }
 
+#[derive(Args, Default, PartialEq)]
+struct Taken {
+    /// A service that the user may no longer read
+    #[arg(long, env = "SCRIM_REVOKE", value_name = "SERVICE")]
+    revoke: Vec<String>,
+    /// A role to take away
+    #[arg(long, env = "SCRIM_REMOVE_ROLE", value_name = "ROLE")]
+    remove_role: Vec<String>,
+    /// An attribute to take away
+    #[arg(long, env = "SCRIM_REMOVE_ATTRIBUTE", value_name = "KEY")]
+    remove_attribute: Vec<String>,
+    /// A workspace to take away
+    #[arg(long, env = "SCRIM_REMOVE_WORKSPACE", value_name = "SCHEMA")]
+    remove_workspace: Vec<String>,
+    /// Make the user an ordinary one
+    #[arg(long, env = "SCRIM_NO_ADMIN", value_parser = FalseyValueParser::new(), conflicts_with = "admin")]
+    no_admin: bool,
+}
+
 impl UserCommand {
     pub async fn run(self) -> Result<()> {
-        let Self::Add(Add { name, state, password_stdin, grant, workspace, admin }) = self;
-        anyhow::ensure!(password_stdin, "the password can only be given with --password-stdin");
-        let password = read_password().context("cannot read the password")?;
+        match self {
+            Self::Add(add) => add.run().await,
+            Self::Change(change) => change.run().await,
+            Self::Remove(remove) => remove.run().await,
+            Self::List(list) => list.run().await,
+        }
+    }
+}
+
+impl Add {
+    async fn run(self) -> Result<()> {
+        let Self { name, state, given } = self;
+        let mut user = User { name: name.clone(), verifier: given.verifier()?, access: Access::default() };
+        ensure!(user.verifier.is_some() || given.no_password, "give --password-stdin or --no-password");
+        given.add_to(&mut user.access)?;
         let state = state.open().await?;
-        let added =
-            state.add_user(NewUser { name: name.clone(), password, grants: grant, workspaces: workspace, admin }).await;
+        let added = state.add_user(user).await;
         state.close().await;
         added?;
-        Ok(writeln!(io::stdout(), "added user {name:?}")?)
+        say(format!("added user {name:?}"))
+    }
+}
+
+impl Change {
+    async fn run(self) -> Result<()> {
+        let Self { name, state, given, taken } = self;
+        ensure!(given != Given::default() || taken != Taken::default(), "no flag says what to change: see --help");
+        let new_verifier = given.verifier()?;
+        let change = |verifier: &mut Option<Verifier>, access: &mut Access| {
+            if new_verifier.is_some() || given.no_password {
+                *verifier = new_verifier;
+            }
+            given.add_to(access)?;
+            taken.take_from(access)
+        };
+        state.with_existing(async |state| state.change_user(&name, change).await).await?;
+        await_gateways().await;
+        say(format!("changed user {name:?}"))
+    }
+}
+
+impl Remove {
+    async fn run(self) -> Result<()> {
+        let Self { name, state } = self;
+        state.with_existing(async |state| state.remove_user(&name).await).await?;
+        await_gateways().await;
+        say(format!("removed user {name:?}"))
+    }
+}
+
+impl List {
+    async fn run(self) -> Result<()> {
+        let directory = self.state.with_existing(async |state| state.directory().await).await?;
+        let row = |User { name, verifier, access }| {
+            let Access { grants, workspaces, roles, attributes, admin } = access;
+            [
+                json!(name),
+                json!(verifier.is_some()),
+                json!(admin),
+                json!(grants),
+                json!(roles),
+                json!(attributes),
+                json!(workspaces),
+            ]
+        };
+        let columns = ["name", "password", "admin", "grants", "roles", "attributes", "workspaces"];
+        self.format.print(columns, directory.users.into_values().map(row))
+    }
+}
+
+impl Given {
+    fn verifier(&self) -> Result<Option<Verifier>> {
+        let password = self.password_stdin.then(read_password).transpose().context("cannot read the password")?;
+        Ok(password.map(|password| Verifier::new(&password)).transpose()?)
+    }
+
+    fn add_to(self, access: &mut Access) -> Result<(), Error> {
+        let mut keys = BTreeSet::new();
+        if let Some((key, _)) = self.attribute.iter().find(|(key, _)| !keys.insert(key)) {
+            return Err(Error::Invalid(format!("the attribute {key:?} is given twice, and holds one value")));
+        }
+        access.grants.extend(self.grant);
+        access.roles.extend(self.role);
+        access.attributes.extend(self.attribute);
+        access.workspaces.extend(self.workspace);
+        access.admin |= self.admin;
+        Ok(())
+    }
+}
+
+impl Taken {
+    /// A name that the user lacks is an error, or a misspelling would leave a right in place unnoticed.
+    fn take_from(self, access: &mut Access) -> Result<(), Error> {
+        let remove = |noun, names: Vec<String>, from: &mut dyn FnMut(&str) -> bool| {
+            let lacking = BTreeSet::from_iter(names).into_iter().find(|name| !from(name));
+            lacking.map_or(Ok(()), |name| Err(Error::Invalid(format!("the user has no {noun} {name:?}"))))
+        };
+        access.admin &= !self.no_admin;
+        remove("grant", self.revoke, &mut |name| access.grants.remove(name))?;
+        remove("role", self.remove_role, &mut |name| access.roles.remove(name))?;
+        remove("attribute", self.remove_attribute, &mut |name| access.attributes.remove(name).is_some())?;
+        remove("workspace", self.remove_workspace, &mut |name| access.workspaces.remove(name))
     }
 }
 

@@ -4,60 +4,100 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use futures::FutureExt;
-use scrim_types::{Error, Result, error};
+use scrim_types::{Error, Result, SqlState, error};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout, timeout_at};
 
-use super::Server;
-use crate::backend::{Backend, Registration};
-use crate::session::Session;
+use super::{Limits, Server};
+use crate::backend::{Backend, Registration, shutdown_error};
+use crate::session::{CopyIn, Session};
 use crate::wire::{self, Ending, Input, Output, Request, Severity};
 
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a client gets to read the error that ends its connection.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn serve(server: Arc<Server>, socket: TcpStream, peer: SocketAddr) {
     // This fails only on a socket that has closed already, which the first read then finds.
     socket.set_nodelay(true).ok();
-    let deadline = Instant::now() + LOGIN_TIMEOUT;
-    let Ok(Some((socket, startup))) = timeout_at(deadline, server.negotiate(Box::new(socket))).await else { return };
-    let (mut input, mut output) = wire::split(socket);
-    let login = timeout_at(deadline, async { server.log_in(startup?, peer, &mut input, &mut output).await }).await;
+    // Boxed, so that a connection does not carry the state of its login for life.
+    let Some((login, mut input, output)) = Box::pin(admit(&server, socket, peer)).await else { return };
     let (ending, output) = match login {
-        Ok(Ok(registration)) => converse(&server, registration, &mut input, output).await,
-        Ok(Err(ending)) => (ending, output),
-        Err(_) => (error!(QUERY_CANCELED, "canceling authentication due to timeout").into(), output),
+        Ok(registration) => converse(&server, registration, &mut input, output).await,
+        Err(ending) => (ending, output),
     };
     timeout(FAREWELL_TIMEOUT, say_farewell(ending, peer, input, output)).await.ok();
+}
+
+/// `None` if there is no socket left to answer on.
+async fn admit(
+    server: &Server,
+    socket: TcpStream,
+    peer: SocketAddr,
+) -> Option<(Result<Registration, Ending>, Input, Output)> {
+    let mut seat = server.lobby.enter();
+    let mut interruption = pin!(async {
+        tokio::select! {
+            () = sleep(server.limits.login_timeout) => error!(QUERY_CANCELED, "canceling authentication due to timeout"),
+            () = seat.lost() => match server.is_draining() {
+                true => error!(CANNOT_CONNECT_NOW, "the database system is shutting down"),
+                false => error!(TOO_MANY_CONNECTIONS, "sorry, too many clients are logging in"),
+            }
+        }
+    });
+    let (socket, startup) = tokio::select! {
+        negotiated = server.negotiate(Box::new(socket)) => negotiated?,
+        _ = &mut interruption => return None,
+    };
+    let (mut input, mut output) = wire::split(socket, server.limits.stall_timeout);
+    let journal = &server.registry.journal;
+    let startup = match startup.and_then(|startup| Ok(journal.check().map(|()| startup)?)) {
+        Ok(startup) => startup,
+        Err(ending) => return Some((Err(ending), input, output)),
+    };
+    let mut record = startup.record(peer);
+    let login = tokio::select! {
+        login = server.log_in(startup, peer, &mut record, &mut input, &mut output) => login,
+        error = interruption => Err(error.into()),
+    };
+    record.outcome = login.as_ref().map(|registration| registration.0.client.clone()).map_err(Ending::state);
+    journal.login(record);
+    Some((login, input, output))
 }
 
 /// The session is dropped on return, and with it every stream of rows that was open.
 async fn converse(server: &Server, registration: Registration, input: &mut Input, output: Output) -> (Ending, Output) {
     let backend = &registration.0;
-    tracing::debug!(pid = backend.pid, user = ?backend.identity.rights.user, "logged in");
+    tracing::debug!(pid = backend.client.pid, user = ?backend.client.user, "logged in");
     let mut session = match Session::new(server.engine.clone(), backend.clone(), output) {
         Ok(session) => session,
         Err((error, output)) => return (error.into(), output),
     };
-    let mut connection = Connection { session: &mut session, watch: Watch { input, backend }, is_skipping: false };
+    let mut connection = Connection {
+        server,
+        session: &mut session,
+        watch: Watch { input, backend, limits: &server.limits },
+        is_skipping: false,
+        reviewed: None,
+        alarm: pin!(sleep(server.limits.idle_timeout)),
+    };
     let ending = tokio::select! {
         biased;
-        () = poll_fn(|context| backend.poll_terminated(context)) => {
-            error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command").into()
-        }
+        reason = poll_fn(|context| backend.poll_terminated(context)) => reason.into(),
         ended = AssertUnwindSafe(connection.run()).catch_unwind() => match ended {
             Ok(Err(ending)) => ending,
             Err(_) => Error::internal("terminating connection due to an internal error").into(),
         }
     };
+    if session.has_entry() {
+        session.record(Some(ending.state()));
+    }
     (ending, session.output)
 }
 
@@ -72,10 +112,15 @@ async fn say_farewell(ending: Ending, peer: SocketAddr, mut input: Input, mut ou
 }
 
 struct Connection<'a> {
+    server: &'a Server,
     session: &'a mut Session,
     watch: Watch<'a>,
     /// After an error in the extended protocol, messages are ignored up to the next Sync.
     is_skipping: bool,
+    /// The generation of the directory that the user's rights were last checked against.
+    reviewed: Option<u64>,
+    /// Rings at or before the end of a wait for the client. Few waits need to move it, so most cost no timer.
+    alarm: Pin<&'a mut Sleep>,
 }
 
 impl Connection<'_> {
@@ -85,6 +130,7 @@ impl Connection<'_> {
         let mut is_idle = true;
         loop {
             let (kind, body) = self.next_message(is_idle).await?;
+            self.check_authority().await?;
             if is_idle {
                 // A cancel request that came between statements was meant for one that has finished.
                 self.watch.backend.take_cancel();
@@ -101,12 +147,54 @@ impl Connection<'_> {
     }
 
     async fn next_message(&mut self, is_idle: bool) -> Result<(u8, BytesMut), Ending> {
-        match self.session.idle_timeout().filter(|_| is_idle) {
-            None => self.watch.input.message().await,
-            Some((limit, state)) => timeout(limit, self.watch.input.message())
-                .await
-                .map_err(|_| Error::new(state, "terminating connection because it was idle for too long"))?,
+        let (server, session, alarm) = (self.server, &mut *self.session, &mut self.alarm);
+        let mut message = pin!(self.watch.input.message());
+        let mut wait = None;
+        poll_fn(move |context| {
+            if let ready @ Poll::Ready(_) = message.as_mut().poll(context) {
+                return ready;
+            } else if is_idle && server.is_draining() && !session.is_in_transaction() && !session.has_open_results() {
+                return Poll::Ready(Err(shutdown_error().into()));
+            }
+            let (deadline, state) = *wait.get_or_insert_with(|| {
+                let (limit, state) = silence_limit(session, &server.limits, is_idle);
+                (Instant::now() + limit, state)
+            });
+            if deadline < alarm.deadline() {
+                alarm.as_mut().reset(deadline);
+            }
+            while alarm.as_mut().poll(context).is_ready() {
+                if alarm.deadline() >= deadline {
+                    let idle = Error::new(state, "terminating connection because it was idle for too long");
+                    return Poll::Ready(Err(idle.into()));
+                }
+                alarm.as_mut().reset(deadline);
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Makes sure that the next message is answered under the rights that the user has now.
+    async fn check_authority(&mut self) -> Result<(), Ending> {
+        let (directory, backend) = (&self.server.directory, self.watch.backend);
+        let leased = || directory.generation(std::time::Instant::now());
+        let generation = match leased() {
+            None => Box::pin(directory.refresh()).await.or_else(leased),
+            known => known,
+        };
+        if generation.is_none() {
+            return Err(
+                error!(CANNOT_CONNECT_NOW, "terminating connection because its rights cannot be checked").into()
+            );
+        } else if std::mem::replace(&mut self.reviewed, generation) != generation {
+            backend.review(directory);
         }
+        backend.check_standing()?;
+        if backend.take_new_rights() {
+            self.session.adopt_rights()?;
+        }
+        Ok(())
     }
 
     /// True if the message ends a cycle, so that the client now waits for ReadyForQuery.
@@ -117,13 +205,14 @@ impl Connection<'_> {
             Request::Terminate => return Err(Ending::Gone),
             Request::Sync => return Ok(true),
             _ if self.is_skipping => return Ok(false),
+            _ if let Err(refusal) = watch.backend.journal().check() => Err(refusal),
             Request::Query(text) => simple_query(session, watch, text).await?,
             Request::Parse { name, text, types } => watch.over(limit, session.parse(name, text, types)).await?,
             Request::Bind(bind) => watch.over(limit, session.bind(bind)).await?,
             Request::Describe(target) => watch.over(limit, session.describe(target)).await?,
             Request::Execute { portal, max_rows } => {
                 let outcome = watch.over(limit, session.execute(portal, max_rows)).await?;
-                copy_in(session, watch, outcome).await?
+                complete(session, watch, outcome).await?
             }
             Request::Close(target) => session.close(target),
             Request::Flush => Ok(session.output.flush().await?),
@@ -143,6 +232,13 @@ impl Connection<'_> {
     }
 }
 
+/// How long the client may now stay silent, and the error that ends it then.
+fn silence_limit(session: &Session, limits: &Limits, is_idle: bool) -> (Duration, SqlState) {
+    let (own, state) = session.idle_timeout();
+    let stall = session.has_open_results().then_some(limits.stall_timeout);
+    (own.filter(|_| is_idle).into_iter().chain(stall).fold(limits.idle_timeout, Duration::min), state)
+}
+
 /// Each statement of the text has a timeout of its own.
 async fn simple_query(session: &mut Session, watch: &mut Watch<'_>, text: &[u8]) -> Result<Result<()>, Ending> {
     let statements = match session.open_simple(text) {
@@ -151,7 +247,7 @@ async fn simple_query(session: &mut Session, watch: &mut Watch<'_>, text: &[u8])
     };
     for statement in statements {
         let outcome = watch.over(session.statement_timeout(), session.run_simple(statement)).await?;
-        if let failed @ Err(_) = copy_in(session, watch, outcome).await? {
+        if let failed @ Err(_) = complete(session, watch, outcome).await? {
             return Ok(failed);
         }
         session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
@@ -160,17 +256,22 @@ async fn simple_query(session: &mut Session, watch: &mut Watch<'_>, text: &[u8])
 }
 
 /// Completes a statement with this outcome so far. If it was a `COPY FROM`, its data comes next.
-async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, outcome: Result<()>) -> Result<Result<()>, Ending> {
-    let Some(mut copy) = session.take_copy_in().filter(|_| outcome.is_ok()) else { return Ok(outcome) };
+async fn complete(session: &mut Session, watch: &mut Watch<'_>, mut outcome: Result<()>) -> Result<Result<()>, Ending> {
+    if let Some(copy) = session.take_copy_in().filter(|_| outcome.is_ok()) {
+        outcome = Box::pin(copy_in(session, watch, copy)).await?;
+    }
+    Ok(outcome.inspect(|()| session.record(None)))
+}
+
+async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, mut copy: Box<CopyIn>) -> Result<Result<()>, Ending> {
     session.output.flush().await?;
-    let deadline = session.statement_timeout().map(|limit| Instant::now() + limit);
+    let deadline = watch.limits.statement_time(session.statement_timeout()).map(|limit| Instant::now() + limit);
     loop {
-        let (kind, body) = match deadline {
-            Some(deadline) => match timeout_at(deadline, watch.input.message()).await {
-                Ok(message) => message?,
-                Err(_) => return Ok(Err(cancellation("statement timeout"))),
-            },
-            None => watch.input.message().await?,
+        let stalled = Instant::now() + watch.limits.stall_timeout;
+        let (kind, body) = match timeout_at(deadline.map_or(stalled, |it| it.min(stalled)), watch.input.message()).await
+        {
+            Ok(message) => message?,
+            Err(_) => return Ok(Err(cancellation("statement timeout"))),
         };
         let taken = match Request::decode(kind, &body)? {
             _ if watch.backend.take_cancel() => Err(cancellation("user request")),
@@ -191,10 +292,11 @@ fn cancellation(cause: &str) -> Error {
     error!(QUERY_CANCELED, "canceling statement due to {cause}")
 }
 
-/// Looks out for the three reasons to stop a statement: a cancel request, its timeout, and its client's leaving.
+/// Looks out for the reasons to stop a statement: a cancel request, new rights, its timeout, its client's leaving.
 struct Watch<'a> {
     input: &'a mut Input,
     backend: &'a Backend,
+    limits: &'a Limits,
 }
 
 impl Watch<'_> {
@@ -204,7 +306,7 @@ impl Watch<'_> {
         limit: Option<Duration>,
         work: impl Future<Output = Result<()>>,
     ) -> Result<Result<()>, Ending> {
-        let deadline = limit.map(|limit| Instant::now() + limit);
+        let deadline = self.limits.statement_time(limit).map(|limit| Instant::now() + limit);
         let mut expiry = pin!(async {
             match deadline {
                 Some(deadline) => sleep_until(deadline).await,
@@ -216,6 +318,8 @@ impl Watch<'_> {
         poll_fn(|context| {
             if self.backend.take_cancel() {
                 cancelled("user request")
+            } else if self.backend.has_new_rights() {
+                cancelled("a change of the user's rights")
             } else if let Poll::Ready(outcome) = work.as_mut().poll(context) {
                 Poll::Ready(Ok(outcome))
             // The clock is read as well, since work that has spent the task's budget leaves none for the timer.

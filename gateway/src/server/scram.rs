@@ -11,13 +11,13 @@ use crate::wire::{Body, Ending, Input, Output};
 const PLAIN: &str = "SCRAM-SHA-256";
 const BOUND: &str = "SCRAM-SHA-256-PLUS";
 
-/// Whether the client knows the password.
+/// The last message of the exchange if the client knows the password. It is not sent, since it tells the verdict.
 pub async fn exchange(
     scram: &ScramServerAuth,
     verifier: &Verifier,
     input: &mut Input,
     output: &mut Output,
-) -> Result<bool, Ending> {
+) -> Result<Option<Authentication>, Ending> {
     let malformed = || error!(PROTOCOL_VIOLATION, "malformed SCRAM message");
     let offered = if scram.supports_channel_binding() { &[BOUND, PLAIN][..] } else { &[PLAIN] };
     output.send(Authentication::SASL(offered.iter().map(|&name| name.to_owned()).collect()))?;
@@ -44,8 +44,8 @@ pub async fn exchange(
     output.flush().await?;
 
     match waiting.on_client_final_message(&input.login_message().await?) {
-        Ok(server_final) => Ok(output.send(Authentication::SASLFinal(server_final.into())).map(|()| true)?),
-        Err(PgWireError::InvalidPassword(_)) => Ok(false),
+        Ok(server_final) => Ok(Some(Authentication::SASLFinal(server_final.into()))),
+        Err(PgWireError::InvalidPassword(_)) => Ok(None),
         Err(_) => Err(malformed().into()),
     }
 }

@@ -43,7 +43,7 @@ impl Session {
             }
             _ => self.context(),
         };
-        let read = |(index, ((argument, ty), format)): (usize, ((&Option<&[u8]>, &Type), Format))| {
+        let read = |index: usize, argument: Option<&[u8]>, ty: &Type, format: Format| {
             if let Some(&oid) = statement.declared.get(index)
                 && format == Format::Binary
                 && argument.is_some()
@@ -52,9 +52,10 @@ impl Session {
             {
                 return Err(Error::unsupported(format!("a binary parameter of the type with OID {oid}")));
             }
-            self.output.encoding.read_value(*argument, ty, format, &context)
+            self.output.encoding.read_value(argument, ty, format, &context)
         };
-        bind.arguments.iter().zip(&types).zip(formats).enumerate().map(read).collect()
+        let all = bind.arguments.iter().zip(&types).zip(formats).enumerate();
+        all.map(|(index, ((&argument, ty), format))| read(index, argument, ty, format)).collect()
     }
 
     pub(super) fn context(&self) -> Context {

@@ -1,7 +1,7 @@
 //! Runs the statements that change temporary tables, `COPY FROM` among them.
 
 use pgwire::messages::copy::CopyInResponse;
-use scrim_planner::{Change, Changed, Loading, TemporaryTables};
+use scrim_planner::{Change, Changed, Loading, TemporaryTables, Traffic};
 use scrim_types::{Result, Value, bail};
 
 use super::Session;
@@ -39,6 +39,8 @@ impl Session {
         {
             bail!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction");
         }
+        let traffic = Traffic::default();
+        self.entry.draws_on(&query.plan, &traffic);
         if let (Some(loading), Destination::Copy(options)) =
             (change.loading(&self.temporary_tables()), &query.destination)
         {
@@ -54,7 +56,7 @@ impl Session {
             return Ok(Progress::Done);
         }
         let Changed { tables, tag, notices } =
-            self.engine.change(&query.plan, &self.applied.scope, arguments, &Default::default()).await?;
+            self.engine.change(&query.plan, &self.applied.scope, arguments, &traffic).await?;
         for notice in notices.iter().filter(|_| self.applied.sends_notices) {
             self.output.report(Severity::Notice, notice, "");
         }

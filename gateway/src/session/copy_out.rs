@@ -27,6 +27,7 @@ impl Session {
         }
         let formats = vec![format; count];
         while let Some(chunk) = rows.next(&self.engine, u64::MAX, &formats, of_values).await? {
+            self.entry.rows += chunk.rows as u64;
             for row in chunk.iter() {
                 options.write_row(row, &mut line);
                 self.send_line(&mut line, of_lines)?;

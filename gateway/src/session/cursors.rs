@@ -66,6 +66,7 @@ impl Session {
         }
         let formats = cursor.formats.clone();
         let rows = cursor.rows(name)?;
+        self.entry.reads(rows);
         let (skip, take) = match steps(statement, rows) {
             Ok(steps) => steps,
             Err(refusal) => {

@@ -1,12 +1,13 @@
 //! What each message of the simple and the extended protocol does.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use pgwire::messages::data::NoData;
 use pgwire::messages::extendedquery::{BindComplete, CloseComplete, ParseComplete};
 use scrim_planner::Format;
 use scrim_sql::NodeEnum;
-use scrim_types::{Result, bail};
+use scrim_types::{Result, bail, datetime};
 
 use super::arguments::formats;
 use super::portal::{Portal, Progress};
@@ -17,7 +18,7 @@ use crate::wire::{Bind, Target};
 
 impl Session {
     /// Begins a simple query. Each of its statements is then given to [`Self::run_simple`].
-    pub fn open_simple(&mut self, text: &[u8]) -> Result<Vec<Unplanned>> {
+    pub fn open_simple(&mut self, text: &[u8]) -> Result<Vec<(Unplanned, Range<usize>)>> {
         self.prepared.remove("");
         self.portals.close("");
         let statements = self.split(text, &[])?;
@@ -25,7 +26,9 @@ impl Session {
         Ok(statements)
     }
 
-    pub async fn run_simple(&mut self, unplanned: Unplanned) -> Result<()> {
+    pub async fn run_simple(&mut self, (unplanned, range): (Unplanned, Range<usize>)) -> Result<()> {
+        self.entry.begin(datetime::now);
+        self.entry.range = Some(range);
         self.stamp();
         let statement = self.prepare(unplanned, Vec::new()).await?;
         if !statement.parameters().is_empty() {
@@ -54,7 +57,7 @@ impl Session {
         if name.is_empty() {
             self.prepared.remove("");
         }
-        let Ok([only]) = <[_; 1]>::try_from(self.split(text, &declared)?) else {
+        let Ok([(only, _)]) = <[_; 1]>::try_from(self.split(text, &declared)?) else {
             bail!(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement");
         };
         let statement = self.prepare(only, declared).await?;

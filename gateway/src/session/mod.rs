@@ -8,6 +8,7 @@ mod arguments;
 mod changes;
 mod copy_out;
 mod cursors;
+mod entry;
 mod messages;
 mod portal;
 mod prepared;
@@ -20,7 +21,8 @@ mod transaction;
 use std::sync::Arc;
 use std::time::Duration;
 
-use changes::CopyIn;
+pub use changes::CopyIn;
+use entry::Entry;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use portal::Portals;
@@ -50,6 +52,7 @@ pub struct Session {
     portals: Portals,
     /// The text that an error's position points into.
     text: Arc<str>,
+    entry: Entry,
 }
 
 /// What follows from the settings. It is worked out again only when one of them changes.
@@ -104,13 +107,14 @@ impl Session {
             prepared: Prepared::default(),
             portals: Portals::default(),
             text: Arc::default(),
+            entry: Entry::default(),
         })
     }
 
     /// The end of a login.
     pub fn greet(&mut self) -> Result<()> {
         self.report_settings();
-        self.output.send(BackendKeyData::new(self.backend.pid, SecretKey::I32(self.backend.secret)))?;
+        self.output.send(BackendKeyData::new(self.backend.client.pid, SecretKey::I32(self.backend.secret)))?;
         self.ready()
     }
 
@@ -118,18 +122,35 @@ impl Session {
         self.applied.statement_timeout
     }
 
-    /// How long the client may now stay silent, and the error that ends it then.
-    pub fn idle_timeout(&self) -> Option<(Duration, SqlState)> {
+    /// How long the client's settings let it stay silent now, and the error that ends a silence here.
+    pub fn idle_timeout(&self) -> (Option<Duration>, SqlState) {
         match self.transaction.status {
-            TransactionStatus::Idle => self.applied.idle_timeout.zip(Some(SqlState::IDLE_SESSION_TIMEOUT)),
-            _ => self.applied.idle_in_transaction_timeout.zip(Some(SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT)),
+            TransactionStatus::Idle => (self.applied.idle_timeout, SqlState::IDLE_SESSION_TIMEOUT),
+            _ => (self.applied.idle_in_transaction_timeout, SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT),
         }
+    }
+
+    /// Whether a cursor or a portal may be holding memory, and connections to sources.
+    pub fn has_open_results(&self) -> bool {
+        self.portals.are_reading()
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.transaction.status != TransactionStatus::Idle
+    }
+
+    /// Nothing that was planned under the user's old rights runs any further. Prepared statements are planned again
+    /// when they are next bound, since the scope's fingerprint covers the rights.
+    pub fn adopt_rights(&mut self) -> Result<()> {
+        self.portals.revoke_all();
+        self.reapply()
     }
 
     /// Notes that work on a text begins now.
     fn start(&mut self, text: Arc<str>) {
         let now = datetime::now();
         self.transaction.statement_start = now;
+        self.entry.begin(|| now);
         self.stamp();
         *self.backend.activity() = Activity { state: "active", query: Some((text.clone(), now)) };
         self.text = text;
@@ -146,6 +167,10 @@ impl Session {
         if self.backend.settings().changes().is_same(&self.applied.snapshot) {
             return Ok(());
         }
+        self.reapply()
+    }
+
+    fn reapply(&mut self) -> Result<()> {
         let tables = self.temporary_tables();
         self.applied = Applied::new(&self.backend)?;
         self.applied.scope.set_temporary_tables(tables);
@@ -176,9 +201,12 @@ impl Session {
     pub fn fail(&mut self, error: &Error) -> Result<()> {
         // The message can quote the client's values, so the log gets the code alone.
         if error.state == SqlState::INTERNAL_ERROR {
-            tracing::error!(pid = self.backend.pid, "a statement failed with an internal error");
+            tracing::error!(pid = self.backend.client.pid, "a statement failed with an internal error");
         } else {
-            tracing::debug!(pid = self.backend.pid, code = error.state.code(), "a statement failed");
+            tracing::debug!(pid = self.backend.client.pid, code = error.state.code(), "a statement failed");
+        }
+        if self.has_entry() || self.backend.journal().check().is_ok() {
+            self.record(Some(error.state));
         }
         self.output.report(Severity::Error, error, &self.text);
         self.abort();
@@ -192,6 +220,8 @@ impl Session {
             self.commit();
         }
         self.transaction.is_implicit_block = false;
+        // A statement that was prepared or described, and not run.
+        self.entry = Entry::default();
         self.apply_settings()?;
         self.report_settings();
         self.backend.activity().state = match status {

@@ -50,6 +50,8 @@ pub enum Tag {
 pub struct Portals {
     open: BTreeMap<String, Portal>,
     made: u64,
+    /// Those before this mark were made under other rights.
+    revoked: u64,
 }
 
 impl Portals {
@@ -59,7 +61,12 @@ impl Portals {
 
     /// The caller puts it back, unless it fails. `noun` is what an error calls it.
     pub fn take(&mut self, noun: &str, name: &str) -> Result<Portal> {
-        self.open.remove(name).ok_or_else(|| missing(noun, name))
+        let portal = self.open.remove(name).ok_or_else(|| missing(noun, name))?;
+        if portal.serial < self.revoked {
+            let closed = error!(QUERY_CANCELED, "{noun} \"{name}\" was closed because the user's rights have changed");
+            return Err(closed.with_hint("Run the statement again."));
+        }
+        Ok(portal)
     }
 
     pub fn put_back(&mut self, name: &str, portal: Portal) {
@@ -90,6 +97,16 @@ impl Portals {
 
     pub fn close_since(&mut self, mark: u64) {
         self.open.retain(|_, portal| portal.serial < mark);
+    }
+
+    /// Their names stay, so that a client which comes back to one learns why it has ended.
+    pub fn revoke_all(&mut self) {
+        self.open.values_mut().for_each(|portal| portal.progress = Progress::Done);
+        self.revoked = self.made;
+    }
+
+    pub fn are_reading(&self) -> bool {
+        self.open.values().any(|portal| matches!(&portal.progress, Progress::Reading(rows, _) if !rows.is_finished()))
     }
 
     pub fn close_unheld(&mut self) {

@@ -86,6 +86,7 @@ impl Session {
         let typed = self.plan(&self.text.clone(), &nulls, &[], false).await?;
         let declared = typed.columns().iter().map(|column| column.ty.oid()).collect();
         let statement = self.prepare(Unplanned::Part(Box::new(child(&command.query)?.clone())), declared).await?;
+        self.entry.is_bound = true;
         self.prepared.add(&command.name, Arc::new(statement))
     }
 }

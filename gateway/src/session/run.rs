@@ -33,6 +33,7 @@ impl Session {
             return Box::pin(self.change_tables(change, query, arguments)).await;
         }
         let rows = Box::new(Rows::of_plan(query.plan.clone(), self.applied.scope.clone(), arguments));
+        self.entry.reads(&rows);
         match &query.destination {
             Destination::Client if query.plan.is_explain() => Ok(Progress::Reading(rows, Tag::Plain("EXPLAIN"))),
             Destination::Client => Ok(Progress::Reading(rows, Tag::Counted("SELECT"))),
@@ -159,12 +160,14 @@ impl Session {
         if formats.len() != rows.columns.len() {
             bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
         }
+        self.entry.reads(rows);
         let mut sent = 0;
         while sent < limit {
             let Some(chunk) = rows.next(&self.engine, limit - sent, formats, self.output.encoding).await? else {
                 break;
             };
             sent += chunk.rows as u64;
+            self.entry.rows += chunk.rows as u64;
             self.output.relay(chunk.data).await?;
         }
         Ok(sent)

@@ -1,7 +1,9 @@
 //! From text to a statement that can be bound.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Instant;
 
 use scrim_planner::Plan;
 use scrim_sql::ast::TransactionStmtKind;
@@ -107,19 +109,19 @@ fn considerately<T>(text: &str, work: impl FnOnce() -> T) -> T {
 }
 
 impl Session {
-    /// Starts on a text, and gives its statements. There is always at least one.
-    pub(super) fn split(&mut self, text: &[u8], declared: &[u32]) -> Result<Vec<Unplanned>> {
+    /// Starts on a text, and gives its statements, each with its place in the text. There is always at least one.
+    pub(super) fn split(&mut self, text: &[u8], declared: &[u32]) -> Result<Vec<(Unplanned, Range<usize>)>> {
         self.start(self.output.encoding.decode(text)?.into());
         if let Some(plan) = self.engine.cached(&self.applied.scope, &self.text, declared) {
-            return Ok(vec![Unplanned::Cached(plan)]);
+            return Ok(vec![(Unplanned::Cached(plan), 0..self.text.len())]);
         }
         let parsed = considerately(&self.text, || scrim_sql::parse(&self.text))?;
         let kind = match parsed.len() {
-            0 => return Ok(vec![Unplanned::Empty]),
+            0 => return Ok(vec![(Unplanned::Empty, 0..0)]),
             1 => Unplanned::Whole,
             _ => Unplanned::Part,
         };
-        Ok(parsed.into_iter().map(|statement| kind(Box::new(statement.node))).collect())
+        Ok(parsed.into_iter().map(|statement| (kind(Box::new(statement.node)), statement.range)).collect())
     }
 
     pub(super) async fn prepare(&mut self, unplanned: Unplanned, declared: Vec<u32>) -> Result<Statement> {
@@ -168,7 +170,10 @@ impl Session {
 
     pub(super) async fn plan(&mut self, text: &str, node: &NodeEnum, declared: &[u32], is_whole: bool) -> Result<Plan> {
         let mut planning = pin!(self.engine.plan(&self.applied.scope, text, node, declared, is_whole));
-        std::future::poll_fn(|context| considerately(text, || planning.as_mut().poll(context))).await
+        let began = self.entry.planning.map_or_else(Instant::now, |(began, _)| began);
+        let plan = std::future::poll_fn(|context| considerately(text, || planning.as_mut().poll(context))).await;
+        self.entry.planning = Some((began, Instant::now()));
+        plan
     }
 
     /// The same statement with a new plan, if the settings, the model or a source have changed under its own.

@@ -12,7 +12,9 @@ use super::{Body, Ending, Socket};
 
 /// For statements and their parameters.
 const MAX_LARGE_MESSAGE: usize = 128 << 20;
-/// For all other messages, and all before the login.
+/// PostgreSQL's limit on a token, which can be large when it lists many groups.
+const MAX_LOGIN_MESSAGE: usize = 65_535;
+/// For all other messages.
 const MAX_SMALL_MESSAGE: usize = 10_000;
 const READ_SIZE: usize = 8192;
 /// How far to read ahead of a running statement, in search of the connection's end.
@@ -85,7 +87,7 @@ impl Input {
     }
 
     pub async fn login_message(&mut self) -> Result<BytesMut, Ending> {
-        match self.frame(|kind| matches!(kind, b'p' | b'X').then_some(MAX_SMALL_MESSAGE)).await? {
+        match self.frame(|kind| matches!(kind, b'p' | b'X').then_some(MAX_LOGIN_MESSAGE)).await? {
             (b'p', body) => Ok(body),
             _ => Err(Ending::Gone),
         }

@@ -8,11 +8,13 @@ mod input;
 mod output;
 mod request;
 
+use std::time::Duration;
+
 pub use encoding::Encoding;
 pub use input::{Input, Opening};
 pub use output::{Output, Severity};
 pub use request::{Bind, Body, Request, Target};
-use scrim_types::Error;
+use scrim_types::{Error, SqlState};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// A TCP or TLS stream.
@@ -20,9 +22,10 @@ pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
-pub fn split(socket: Box<dyn Socket>) -> (Input, Output) {
+/// A client that takes no byte for `patience` counts as gone.
+pub fn split(socket: Box<dyn Socket>, patience: Duration) -> (Input, Output) {
     let (reader, writer) = tokio::io::split(socket);
-    (Input::new(reader), Output::new(writer))
+    (Input::new(reader), Output::new(writer, patience))
 }
 
 /// Why a connection ends.
@@ -31,6 +34,12 @@ pub enum Ending {
     /// The client has left, and there is nobody to tell.
     Gone,
     Fatal(Error),
+}
+
+impl Ending {
+    pub fn state(&self) -> SqlState {
+        if let Self::Fatal(error) = self { error.state } else { SqlState::CONNECTION_FAILURE }
+    }
 }
 
 impl From<std::io::Error> for Ending {

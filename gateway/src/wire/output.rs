@@ -1,13 +1,16 @@
 //! Gathers replies, so that a whole one takes one write.
 
 use std::io;
+use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
+use futures::FutureExt;
 use pgwire::messages::Message;
 use scrim_planner::Format;
 use scrim_sql::OutputColumn;
 use scrim_types::{Error, Result, error};
 use tokio::io::{AsyncWriteExt, WriteHalf};
+use tokio::time::timeout;
 
 use super::{Encoding, Socket};
 
@@ -26,12 +29,14 @@ pub enum Severity {
 pub struct Output {
     writer: WriteHalf<Box<dyn Socket>>,
     buffer: BytesMut,
+    patience: Duration,
+    is_stalled: bool,
     pub encoding: &'static Encoding,
 }
 
 impl Output {
-    pub(super) fn new(writer: WriteHalf<Box<dyn Socket>>) -> Self {
-        Self { writer, buffer: BytesMut::new(), encoding: Encoding::utf8() }
+    pub(super) fn new(writer: WriteHalf<Box<dyn Socket>>, patience: Duration) -> Self {
+        Self { writer, buffer: BytesMut::new(), patience, is_stalled: false, encoding: Encoding::utf8() }
     }
 
     pub fn send(&mut self, message: impl Message) -> Result<()> {
@@ -134,10 +139,30 @@ impl Output {
 
     pub async fn flush(&mut self) -> io::Result<()> {
         let was_large = self.buffer.len() > 2 * FULL;
-        self.writer.write_all_buf(&mut self.buffer).await?;
+        // A socket nearly always has room, and then no timer is made.
+        match self.write_out().now_or_never() {
+            Some(written) => written?,
+            None => Box::pin(self.write_patiently()).await?,
+        }
         if was_large {
             self.buffer = BytesMut::new();
         }
+        Ok(())
+    }
+
+    async fn write_patiently(&mut self) -> io::Result<()> {
+        while !self.is_stalled {
+            let unsent = self.buffer.len();
+            match timeout(self.patience, self.write_out()).await {
+                Ok(written) => return written,
+                Err(_) => self.is_stalled = self.buffer.len() == unsent,
+            }
+        }
+        Err(io::ErrorKind::TimedOut.into())
+    }
+
+    async fn write_out(&mut self) -> io::Result<()> {
+        self.writer.write_all_buf(&mut self.buffer).await?;
         self.writer.flush().await
     }
 

@@ -53,6 +53,10 @@ pub fn declare(d: &mut Definitions) {
          client_hostname:text=null client_port:int4=null backend_start:timestamptz xact_start:timestamptz=null
          query_start:timestamptz state_change:timestamptz=null wait_event_type,wait_event:text=null state:text
          backend_xid,backend_xmin:xid=null query_id:int8=null query,backend_type:text");
+    d.view("scrim_statements", Live("scrim_statements"),
+        "id:int8 started:timestamptz pid:int4 usename,datname command,statement:text cards:_text outcome:text
+         duration_ms,planning_ms:float8 rows,source_rows,source_bytes:int8");
+    d.view("scrim_source_calls", Live("scrim_source_calls"), "id:int8 source:text wait_ms:float8 rows,bytes:int8");
 }
 
 /// The name and comment of each that the user can connect to.

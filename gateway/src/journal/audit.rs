@@ -1,0 +1,150 @@
+//! The audit log: a line of JSON for each login and statement.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use scrim_types::datetime::UNIX_EPOCH_MICROS;
+use serde::Serialize;
+
+use super::record::{Event, milliseconds, outcome};
+use crate::units::moment;
+
+pub struct Audit {
+    /// `None` for standard output.
+    path: Option<PathBuf>,
+    file: File,
+    /// Kept until it can be written.
+    unwritten: Vec<u8>,
+    is_failing: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Line<'a> {
+    Login {
+        time: String,
+        connection: Option<i32>,
+        user: Option<&'a str>,
+        database: Option<&'a str>,
+        address: IpAddr,
+        tls: bool,
+        method: &'a str,
+        token: Option<&'a str>,
+        outcome: &'a str,
+        reason: Option<&'a str>,
+    },
+    Statement {
+        time: String,
+        connection: i32,
+        user: &'a str,
+        database: &'a str,
+        address: Option<IpAddr>,
+        command: Option<String>,
+        statement: Option<String>,
+        cards: &'a [String],
+        rows: u64,
+        duration_ms: f64,
+        outcome: &'a str,
+    },
+}
+
+impl Audit {
+    /// `-` is standard output.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let path = (path != Path::new("-")).then(|| path.to_owned());
+        let file =
+            path.as_deref().map_or_else(|| io::stdout().as_fd().try_clone_to_owned().map(File::from), append_to)?;
+        Ok(Self { path, file, unwritten: Vec::new(), is_failing: false })
+    }
+
+    /// Tells whether every line so far has been written.
+    pub(super) fn write(&mut self, events: &[Event]) -> bool {
+        let outcome = events.iter().try_for_each(|event| {
+            serde_json::to_writer(&mut self.unwritten, &line(event))?;
+            writeln!(self.unwritten)
+        });
+        let outcome = outcome.and_then(|()| self.flush());
+        match (&outcome, self.is_failing) {
+            (Err(cause), false) => tracing::error!("nothing is served until the audit log can be written: {cause}"),
+            (Ok(()), true) => tracing::info!("the audit log can be written again"),
+            _ => {}
+        }
+        self.is_failing = outcome.is_err();
+        outcome.is_ok()
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if !self.unwritten.is_empty() {
+            self.follow_rotation()?;
+        }
+        while !self.unwritten.is_empty() {
+            match self.file.write(&self.unwritten)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => drop(self.unwritten.drain(..written)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts a new file once the old one has been moved or removed.
+    fn follow_rotation(&mut self) -> io::Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        let own = self.file.metadata()?;
+        if !path.metadata().is_ok_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())) {
+            self.file = append_to(path)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(self) {
+        if !self.unwritten.is_empty() {
+            tracing::error!(bytes = self.unwritten.len(), "the end of the audit log is lost");
+        }
+        // A pipe cannot be synced, and need not be.
+        self.file.sync_data().ok();
+    }
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+fn line(event: &Event) -> Line<'_> {
+    match event {
+        Event::Login(login) => {
+            let client = login.outcome.as_deref().ok();
+            Line::Login {
+                time: moment(login.time - UNIX_EPOCH_MICROS),
+                connection: client.map(|client| client.pid),
+                user: login.user.as_deref(),
+                database: client.map(|client| client.database.as_str()),
+                address: login.address,
+                tls: login.is_encrypted,
+                method: login.method,
+                token: login.token.as_deref(),
+                outcome: outcome(login.outcome.as_ref().err()),
+                reason: login.refusal,
+            }
+        }
+        Event::Statement(statement) => {
+            let (client, redacted) = (&statement.client, statement.redacted());
+            Line::Statement {
+                time: moment(statement.time - UNIX_EPOCH_MICROS),
+                connection: client.pid,
+                user: &client.user,
+                database: &client.database,
+                address: client.address,
+                command: redacted.command,
+                statement: redacted.text,
+                cards: statement.cards(),
+                rows: statement.rows,
+                duration_ms: milliseconds(statement.duration),
+                outcome: outcome(statement.failure.as_ref()),
+            }
+        }
+    }
+}

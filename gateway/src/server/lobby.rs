@@ -1,0 +1,59 @@
+//! The sockets that have not logged in yet. When there are too many the oldest goes, so that sockets which are
+//! opened and left silent can neither use up the process's files nor keep a prompt client out.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::sync::oneshot;
+
+use crate::backend::lock;
+
+const MIN_SEATS: usize = 256;
+
+pub struct Lobby {
+    capacity: usize,
+    /// To drop a sender is to send its socket away.
+    seats: Mutex<BTreeMap<u64, oneshot::Sender<()>>>,
+    arrivals: AtomicU64,
+}
+
+pub struct Seat<'a> {
+    lobby: &'a Lobby,
+    number: u64,
+    lost: oneshot::Receiver<()>,
+}
+
+impl Lobby {
+    /// All the clients of a gateway may come back together after its restart.
+    pub fn new(max_connections: usize) -> Self {
+        Self { capacity: max_connections.max(MIN_SEATS), seats: Mutex::default(), arrivals: AtomicU64::new(0) }
+    }
+
+    pub fn enter(&self) -> Seat<'_> {
+        let (number, (keep, lost)) = (self.arrivals.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let mut seats = lock(&self.seats);
+        if seats.len() >= self.capacity {
+            seats.pop_first();
+        }
+        seats.insert(number, keep);
+        Seat { lobby: self, number, lost }
+    }
+
+    pub fn clear(&self) {
+        lock(&self.seats).clear();
+    }
+}
+
+impl Seat<'_> {
+    /// Not to be awaited again once it has returned.
+    pub async fn lost(&mut self) {
+        (&mut self.lost).await.ok();
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        lock(&self.lobby.seats).remove(&self.number);
+    }
+}
