@@ -9,11 +9,14 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --release --locked --package scrim && cp target/release/scrim /usr/local/bin/
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
+# curl is for health checks. A new volume takes the owner and the mode of the state's folder.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home scrim
+    && useradd --uid 10001 --user-group --create-home scrim \
+    && install -d -o scrim -g scrim -m 700 /var/lib/scrim
 COPY --from=build /usr/local/bin/scrim /usr/local/bin/
-USER scrim
+USER 10001
+ENV SCRIM_STATE=/var/lib/scrim
 EXPOSE 5433
 ENTRYPOINT ["scrim"]
 CMD ["--help"]
