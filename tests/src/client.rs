@@ -125,6 +125,7 @@ impl Client {
         loop {
             match client.receive()? {
                 (b'E', body) => return Err(Failure::of(&body)),
+                (b'R', body) if body[3] == 3 => client.send(&message(b'p', format!("{password}\0").as_bytes()))?,
                 (b'R', body) if body[3] == 10 => {
                     let length = (scram.message().len() as u32).to_be_bytes();
                     client
@@ -162,9 +163,22 @@ impl Client {
         Ok(messages)
     }
 
+    /// Sends a simple query, and reads nothing.
+    pub fn begin(&mut self, sql: &str) -> io::Result<()> {
+        self.send(&message(b'Q', format!("{sql}\0").as_bytes()))
+    }
+
+    /// The SQLSTATE with which the server ends the connection.
+    #[track_caller]
+    pub fn last_words(mut self) -> String {
+        let (kind, body) = std::iter::from_fn(|| self.receive().ok()).last().unwrap();
+        assert!(kind == b'E' && body.starts_with(b"SFATAL"), "{}", body.escape_ascii());
+        Failure::of(&body).code
+    }
+
     /// By the simple protocol.
     pub fn ask(&mut self, sql: &str) -> Result<Answer, Failure> {
-        self.send(&message(b'Q', format!("{sql}\0").as_bytes()))?;
+        self.begin(sql)?;
         Answer::of(&self.until_ready()?)
     }
 

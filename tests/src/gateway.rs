@@ -1,13 +1,15 @@
 //! The `scrim` binary.
 
+use std::ffi::OsString;
 use std::fs;
+use std::io::Write;
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::Client;
 use crate::hop::Project;
-use crate::process::{Daemon, Home, free_port, succeed};
+use crate::process::{Daemon, Home, free_port, has_exited, signal, succeed};
 
 pub const PASSWORD: &str = "pw-of-the-tests";
 /// Both are granted every service of the project but those whose name starts with `closed`.
@@ -22,8 +24,21 @@ pub fn scrim() -> Command {
     Command::new(binary)
 }
 
+/// Runs a command on a state, with [`PASSWORD`] on its input. Gives its output, or else its error.
+pub fn manage(state: impl Into<OsString>, words: &str) -> Result<String, String> {
+    let mut command = scrim();
+    command.args(words.split(' ')).arg("--state").arg(state.into());
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // Most commands do not read it.
+    _ = child.stdin.take().unwrap().write_all(PASSWORD.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
 pub struct Gateway {
     pub port: u16,
+    state: OsString,
     daemon: Daemon,
 }
 
@@ -35,7 +50,7 @@ impl Gateway {
 
     /// The users are added if `state` does not exist yet.
     pub fn start_with(project: &Project, state: Option<&Path>, options: &[&str]) -> Self {
-        let (home, port) = (Home::new(false), free_port());
+        let home = Home::new(false);
         let state = state.map_or_else(|| home.path.join("state"), Path::to_owned);
         if !state.exists() {
             let password = home.path.join("password");
@@ -51,16 +66,40 @@ impl Gateway {
                 succeed(add.stdin(fs::File::open(&password).unwrap()));
             }
         }
-        let mut server = scrim();
+        Self::launch(home, project.home(), state.into(), options)
+    }
+
+    /// On a project's folder and a state just as they are.
+    pub fn serve(project: &Path, state: impl Into<OsString>, options: &[&str]) -> Self {
+        Self::launch(Home::new(false), project, state.into(), options)
+    }
+
+    fn launch(home: Home, project: &Path, state: OsString, options: &[&str]) -> Self {
+        let (mut server, port) = (scrim(), free_port());
         server
             .args(["serve", "--listen", &format!("127.0.0.1:{port}"), "--project"])
-            .arg(project.home())
+            .arg(project)
             .arg("--state")
-            .arg(state)
+            .arg(&state)
             .args(options);
         let daemon = home.start("TERM", &server);
         daemon.wait_until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Self { port, daemon }
+        Self { port, state, daemon }
+    }
+
+    /// A command on this gateway's state that must succeed. See [`manage`].
+    #[track_caller]
+    pub fn manage(&self, words: &str) -> String {
+        manage(&self.state, words).unwrap()
+    }
+
+    /// `name` is such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        signal(name, &[self.daemon.server_id()]);
+    }
+
+    pub fn has_exited(&self) -> bool {
+        has_exited(self.daemon.server_id())
     }
 
     pub fn connect(&self, database: &str) -> Client {
@@ -73,9 +112,18 @@ impl Gateway {
 
     /// In bytes, as Linux reports it.
     pub fn peak_memory(&self) -> u64 {
+        self.status("VmHWM:")
+    }
+
+    /// The resident bytes.
+    pub fn memory(&self) -> u64 {
+        self.status("VmRSS:")
+    }
+
+    fn status(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.daemon.server_id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+        let size = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        size.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 
     pub fn log(&self) -> String {

@@ -97,11 +97,24 @@ pub fn succeed(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
+/// A process that has ended meanwhile is no failure.
+pub(crate) fn signal(name: &str, ids: &[u32]) {
+    let mut kill = Command::new("sh");
+    kill.args(["-c", r#"kill "$@""#, "sh", &format!("-{name}")]).args(ids.iter().map(u32::to_string)).output().unwrap();
+}
+
+/// It may still be listed, since its parent has not waited for it.
+pub(crate) fn has_exited(id: u32) -> bool {
+    let Ok(stat) = fs::read_to_string(format!("/proc/{id}/stat")) else { return true };
+    stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z'))
+}
+
+/// Waits for what another process is about to do. The patience only keeps a failure from hanging.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
+    let start = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "the change was not picked up");
-        std::thread::sleep(Duration::from_millis(50));
+        assert!(start.elapsed() < START_TIME, "what was waited for never came about");
+        sleep(Duration::from_millis(25));
     }
 }

@@ -2,16 +2,18 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::process::{Daemon, Home, free_port, succeed};
+use crate::process::{Daemon, Home, eventually, free_port, has_exited, signal, succeed};
 use crate::{Client, PASSWORD};
 
 pub const LOGIN: &str = "scrim";
 
 pub struct Postgres {
     pub port: u16,
+    /// The server since its last [`Self::restart`]. It ends before the first, whose folder has the data.
+    restarted: Option<Daemon>,
     daemon: Daemon,
 }
 
@@ -46,13 +48,44 @@ impl Postgres {
             "--no-sync",
         ];
         succeed(home.command(Self::program("initdb")).args(options));
+        Self { port, restarted: None, daemon: Self::launch(home, Path::new("data"), port, settings) }
+    }
+
+    fn launch(home: Home, data: &Path, port: u16, settings: &[&str]) -> Daemon {
         let mut server = Command::new(Self::program("postgres"));
-        server.args(["-D", "data", "-p", &port.to_string(), "-h", "127.0.0.1", "-k", ""]);
+        server.arg("-D").arg(data).args(["-p", &port.to_string(), "-h", "127.0.0.1", "-k", ""]);
         let defaults = ["fsync=off", "jit=off", "TimeZone=UTC", "log_statement=all", "max_connections=200"];
         server.args(defaults.iter().chain(settings).flat_map(|setting| ["-c", setting]));
         let daemon = home.start("QUIT", &server);
         daemon.wait_until(|| Client::try_connect(port, "postgres", LOGIN, PASSWORD).is_ok());
-        Self { port, daemon }
+        daemon
+    }
+
+    /// Ends the server and all its processes with `kill -9`.
+    pub fn kill(&self) {
+        let id = self.restarted.as_ref().unwrap_or(&self.daemon).server_id();
+        // Stopped first, so that it starts no more of them.
+        signal("STOP", &[id]);
+        let is_child = |other: &u32| {
+            fs::read_to_string(format!("/proc/{other}/status"))
+                .is_ok_and(|status| status.contains(&format!("PPid:\t{id}\n")))
+        };
+        let all = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let ids: Vec<_> = all.filter(is_child).chain([id]).collect();
+        signal("KILL", &ids);
+        eventually(|| ids.iter().all(|&id| has_exited(id)));
+    }
+
+    /// After [`Self::kill`], on the same data and port.
+    pub fn restart(&mut self, settings: &[&str]) {
+        let data = self.daemon.home.join("data");
+        fs::remove_file(data.join("postmaster.pid")).unwrap();
+        self.restarted = Some(Self::launch(Home::new(true), &data, self.port, settings));
+    }
+
+    /// For `--state`, and for PostgreSQL's own programs.
+    pub fn url(&self, database: &str) -> String {
+        format!("postgres://{LOGIN}:{PASSWORD}@127.0.0.1:{}/{database}", self.port)
     }
 
     pub fn connect(&self, database: &str) -> Client {

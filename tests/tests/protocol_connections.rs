@@ -37,17 +37,6 @@ fn gateway() -> &'static Gateway {
     &SETTING.gateway
 }
 
-fn start_query(client: &mut Client, sql: &str) {
-    client.send(&message(b'Q', format!("{sql}\0").as_bytes())).unwrap();
-}
-
-/// The SQLSTATE with which the server ends the connection.
-fn last_words(mut client: Client) -> String {
-    let (kind, body) = std::iter::from_fn(|| client.receive().ok()).last().unwrap();
-    assert!(kind == b'E' && body.starts_with(b"SFATAL"), "{}", body.escape_ascii());
-    Failure::of(&body).code
-}
-
 /// The patience is far below the hour that the view would sleep.
 fn await_source(view: &str, is_running: bool) {
     let sql = format!("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE '%{view}%'");
@@ -129,7 +118,7 @@ fn a_login_past_the_limit_is_refused() {
 #[test]
 fn a_cancel_request_stops_the_source() {
     let mut client = gateway().connect("slow");
-    start_query(&mut client, "TABLE until_cancelled");
+    client.begin("TABLE until_cancelled").unwrap();
     await_source("until_cancelled", true);
     request_cancel(gateway(), &cancel_key(&client));
     assert_eq!(Answer::of(&client.until_ready().unwrap()).unwrap_err().code, "57014");
@@ -144,7 +133,7 @@ fn a_cancel_request_ends_the_planners_wait_for_a_silent_source() {
     project.service("mute", &[hop::table("t", "pg", "n")]);
     let gateway = Gateway::start(&project);
     let mut client = gateway.connect("mute");
-    start_query(&mut client, "TABLE t");
+    client.begin("TABLE t").unwrap();
     let _unanswered = silent.accept().unwrap();
     request_cancel(&gateway, &cancel_key(&client));
     assert_eq!(Answer::of(&client.until_ready().unwrap()).unwrap_err().code, "57014");
@@ -170,7 +159,7 @@ fn a_timeout_stops_the_source_and_local_work() {
 #[test]
 fn a_disconnect_stops_the_source_and_a_wrong_cancel_key_does_not() {
     let mut client = gateway().connect("slow");
-    start_query(&mut client, "TABLE until_abandoned");
+    client.begin("TABLE until_abandoned").unwrap();
     await_source("until_abandoned", true);
     let mut key = cancel_key(&client);
     key[7] ^= 1;
@@ -183,7 +172,7 @@ fn a_disconnect_stops_the_source_and_a_wrong_cancel_key_does_not() {
 #[test]
 fn an_endless_result_streams_until_it_is_cancelled() {
     let mut client = gateway().connect("shop");
-    start_query(&mut client, "SELECT * FROM generate_series(1, 1000000000000000)");
+    client.begin("SELECT * FROM generate_series(1, 1000000000000000)").unwrap();
     assert_eq!([client.receive().unwrap().0, client.receive().unwrap().0], *b"TD");
     request_cancel(gateway(), &cancel_key(&client));
     assert_eq!(Answer::of(&client.until_ready().unwrap()).unwrap_err().code, "57014");
@@ -196,7 +185,7 @@ fn idle_connections_are_ended_if_they_ask() {
     {
         let mut client = gateway().connect("shop");
         client.lines(sql);
-        assert_eq!(last_words(client), code);
+        assert_eq!(client.last_words(), code);
     }
 }
 
@@ -260,7 +249,7 @@ fn a_malformed_message_ends_its_own_connection_alone() {
     ] {
         let mut client = gateway().connect("shop");
         client.send(&bytes).unwrap();
-        assert_eq!(last_words(client), "08P01", "{}", bytes.escape_ascii());
+        assert_eq!(client.last_words(), "08P01", "{}", bytes.escape_ascii());
     }
     assert_eq!(bystander.lines("TABLE t"), ["1|one"]);
 }
@@ -275,12 +264,12 @@ fn a_malformed_login_is_refused() {
         (startup(b"\0\x03\0\0user"), "08P01"),
         (startup(b"\0\x03\0\0\0"), "28000"),
         (greeted(message(b'Q', b"SELECT 1\0")), "08P01"),
-        (greeted(message(b'p', &[0; 20_000])), "08P01"),
+        (greeted(message(b'p', &[0; 70_000])), "08P01"),
         (greeted(message(b'p', b"SCRAM-SHA-256\0\0\0\0\x02n,")), "08P01"),
     ] {
         let mut client = Client::open(gateway().port).unwrap();
         client.send(&bytes).unwrap();
-        assert_eq!(last_words(client), code, "{}", bytes.escape_ascii());
+        assert_eq!(client.last_words(), code, "{}", bytes.escape_ascii());
     }
 }
 

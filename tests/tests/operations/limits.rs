@@ -1,0 +1,150 @@
+//! Each limit ends or refuses the one who passes it, and nobody else.
+
+use scrim_tests::hop::{self, Project};
+use scrim_tests::{ADMIN, Client, Gateway, Postgres, READER, eventually, message};
+
+use crate::shop::{ENDLESS_ROWS, ENDLESS_WORK, log_in, refusal, shop};
+
+fn limited(project: &Project, flags: &str) -> Gateway {
+    Gateway::start_with(project, None, &flags.split(' ').collect::<Vec<_>>())
+}
+
+#[test]
+fn an_admin_gets_into_a_full_gateway_and_makes_room() {
+    let project = shop();
+    let gateway = limited(&project, "--max-connections 2");
+    let _full = [gateway.connect("shop"), gateway.connect("shop")];
+    assert_eq!(refusal(log_in(&gateway, READER)), "53300");
+    let end_all = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'reader'";
+    assert_eq!(log_in(&gateway, ADMIN).unwrap().lines(end_all), ["t", "t"]);
+    eventually(|| log_in(&gateway, READER).is_ok());
+}
+
+#[test]
+fn silent_sockets_give_way_to_a_client_that_logs_in() {
+    let project = shop();
+    let gateway = limited(&project, "--max-connections 1 --login-timeout 0");
+    let mut silent: Vec<_> = (0..300).map(|_| Client::open(gateway.port).unwrap()).collect();
+    assert_eq!(gateway.connect("shop").lines("SELECT 1"), ["1"]);
+    assert_eq!(silent[0].receive().unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
+}
+
+#[test]
+fn a_login_that_is_left_unfinished_is_ended() {
+    let project = shop();
+    let gateway = limited(&project, "--login-timeout 1s");
+    let mut client = Client::open(gateway.port).unwrap();
+    client.send(&message(0, b"\0\x03\0\0user\0reader\0\0")[1..]).unwrap();
+    assert_eq!(client.last_words(), "57014");
+}
+
+#[test]
+fn a_client_cannot_lift_the_operators_timeouts() {
+    let project = shop();
+    let gateway = limited(&project, "--idle-timeout 2s --statement-timeout 1s");
+    for (sql, code) in [("SET idle_session_timeout = 0", "57P05"), ("BEGIN", "25P03")] {
+        let mut client = gateway.connect("shop");
+        client.lines("SET statement_timeout = '1h'");
+        assert_eq!(client.failure(ENDLESS_WORK).code, "57014");
+        client.lines(sql);
+        assert_eq!(client.last_words(), code);
+    }
+}
+
+#[test]
+fn a_client_that_holds_a_result_and_reads_nothing_is_ended() {
+    let project = shop();
+    let gateway = limited(&project, "--stall-timeout 500ms");
+    let [mut idle, mut cursor, mut deaf] = [(); 3].map(|()| gateway.connect("shop"));
+    idle.lines("BEGIN; TABLE t");
+    cursor.lines(&format!("DECLARE c CURSOR WITH HOLD FOR {ENDLESS_ROWS}; FETCH 1 FROM c"));
+    deaf.begin("SELECT repeat('x', 1000) FROM generate_series(1, 1000000000000)").unwrap();
+    assert_eq!(cursor.last_words(), "57P05");
+    eventually(|| idle.lines("SELECT FROM pg_stat_activity").len() == 1);
+}
+
+#[test]
+fn large_sorts_and_groups_spill_and_a_large_join_fails_alone() {
+    let project = shop();
+    let gateway = limited(&project, "--memory-limit 32MB");
+    let (mut client, rows) =
+        (gateway.connect("shop"), "(SELECT n, lpad(n::text, 200, '0') s FROM generate_series(1, 400000) n)");
+    let sorted = format!("SELECT n FROM (SELECT * FROM {rows} r ORDER BY s DESC OFFSET 399998) q");
+    assert_eq!(client.lines(&sorted), ["2", "1"]);
+    assert_eq!(client.lines(&format!("SELECT count(*) FROM (SELECT s FROM {rows} r GROUP BY s) q")), ["400000"]);
+    assert_eq!(client.failure(&format!("SELECT count(*) FROM {rows} a JOIN {rows} b USING (s)")).code, "53200");
+
+    // A cursor keeps all the memory that its sort could get.
+    client.lines(&format!("BEGIN; DECLARE c CURSOR FOR SELECT * FROM {rows} r ORDER BY s; FETCH 1 FROM c"));
+    let small = "SELECT count(*) FROM t JOIN generate_series(1, 1000) g ON g = n GROUP BY s ORDER BY s";
+    assert_eq!(gateway.connect("shop").lines(small), ["1", "1", "1"]);
+}
+
+/// Two sources, `a` and `b`, each with a table that no buffer on the way holds whole.
+fn two_sources() -> (Postgres, Project) {
+    let (server, project) = (Postgres::start(), Project::default());
+    for name in ["a", "b"] {
+        server.connect("postgres").lines(&format!("CREATE DATABASE {name}"));
+        server
+            .connect(name)
+            .lines(&format!("CREATE TABLE {name} AS SELECT n FROM generate_series(1, 30000) n; ANALYZE"));
+        project.server(name, "POSTGRESQL", server.port, name, "");
+    }
+    project.service("both", &[hop::table("a", "a", "n"), hop::table("b", "b", "n")]);
+    (server, project)
+}
+
+#[test]
+fn statements_that_need_several_connections_finish_on_one_to_each_source() {
+    let (server, project) = two_sources();
+    let gateway = limited(&project, "--source-connections 1");
+    // The inner table is read for a few rows of the outer one, while that one is still open.
+    let nested = |outer, inner| {
+        let below = format!("SELECT n FROM {inner} i WHERE i.n < o.n ORDER BY n DESC LIMIT 1");
+        format!("SELECT sum(({below})) FROM (SELECT n FROM {outer} OFFSET 0) o WHERE n % 5000 = 0")
+    };
+    std::thread::scope(|scope| {
+        for (outer, inner) in [("a", "b"), ("b", "a"), ("a", "a"), ("b", "b")] {
+            let mut client = gateway.connect("both");
+            client.lines("SET scrim.pushdown = off");
+            scope.spawn(move || assert_eq!(client.lines(&nested(outer, inner)), ["104994"]));
+        }
+    });
+    let open = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'scrim' GROUP BY datname";
+    eventually(|| server.connect("postgres").lines(open) == ["1", "1"]);
+}
+
+#[test]
+fn a_reload_adds_no_connection_though_a_prepared_statement_keeps_the_old_project() {
+    let (server, project) = two_sources();
+    let gateway = limited(&project, "--source-connections 1");
+    let (mut keeper, mut client) = (gateway.connect("both"), gateway.connect("both"));
+    keeper.lines("PREPARE p AS SELECT count(*) FROM a; EXECUTE p");
+    project.service("both", &[hop::table("a", "a", "n")]);
+    eventually(|| gateway.log().contains("reloaded the project"));
+    assert_eq!(client.lines("SELECT count(*) FROM a"), ["30000"]);
+    let open = "SELECT FROM pg_stat_activity WHERE application_name = 'scrim' AND datname = 'a'";
+    eventually(|| server.connect("postgres").lines(open).len() == 1);
+}
+
+#[test]
+fn a_view_cannot_write_to_its_source() {
+    let (server, mariadb, project) = (Postgres::start(), scrim_tests::MariaDb::start(), Project::default());
+    server.connect("postgres").lines(
+        "CREATE TABLE log (n int); CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'INSERT INTO log VALUES (1) RETURNING n';
+         CREATE VIEW at_pg AS SELECT f() AS n",
+    );
+    mariadb.run(
+        "CREATE TABLE log (n int);\ndelimiter //\nCREATE FUNCTION f() RETURNS int BEGIN INSERT INTO log VALUES (1); RETURN 1; END//
+         CREATE VIEW at_my AS SELECT f() AS n//",
+    );
+    project.server("pg", "POSTGRESQL", server.port, "postgres", "");
+    project.server("my", "MARIADB", mariadb.port, "source", "");
+    project.service("writers", &[hop::table("at_pg", "pg", "n"), hop::table("at_my", "my", "n")]);
+    let gateway = Gateway::start(&project);
+    let mut client = gateway.connect("writers");
+    assert_eq!(client.failure("TABLE at_pg").code, "25006");
+    client.failure("TABLE at_my");
+    assert_eq!(mariadb.run("SELECT * FROM at_my; SELECT count(*) FROM log"), "1\n1\n", "only this reading may write");
+    assert!(server.connect("postgres").lines("TABLE log").is_empty());
+}

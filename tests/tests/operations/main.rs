@@ -1,0 +1,13 @@
+//! What an operator relies on: logins, limits, the audit log, telemetry, replicas and backups.
+
+mod audit;
+mod certificates;
+mod containers;
+mod http;
+mod limits;
+mod oidc;
+mod replicas;
+mod shop;
+mod shutdown;
+mod telemetry;
+mod users;
