@@ -1,11 +1,13 @@
 -- What a team without a gateway would write in place of a masking card and a JSON card.
 CREATE EXTENSION pgcrypto;
-CREATE VIEW masked AS
+CREATE VIEW masked_orders AS
 SELECT encode(hmac(o_orderkey::text, 'key', 'sha256'), 'hex') AS o_orderkey,
        encode(hmac(o_custkey::text, 'key', 'sha256'), 'hex') AS o_custkey, o_orderstatus, o_totalprice, o_orderdate,
        o_orderpriority, encode(hmac(o_clerk, 'key', 'sha256'), 'hex') AS o_clerk, o_shippriority,
        encode(hmac(o_comment, 'key', 'sha256'), 'hex') AS o_comment
 FROM orders;
+CREATE VIEW masked_customer AS
+SELECT encode(hmac(c_custkey::text, 'key', 'sha256'), 'hex') AS c_custkey, c_mktsegment FROM customer;
 
 CREATE TABLE event AS
 SELECT o_orderkey AS id,

@@ -8,8 +8,8 @@ use scrim_tests::{Client, Postgres, succeed};
 use crate::stand::{Address, Stand, TABLES, home_of};
 
 /// A run that takes longer stands alone, and one that reaches the limit is stopped and counted as that.
-const LONG_SECONDS: f64 = 10.0;
-pub const LIMIT_SECONDS: f64 = 30.0;
+const LONG_SECONDS: f64 = 2.5;
+pub const LIMIT_SECONDS: f64 = 10.0;
 
 #[derive(Clone, Copy)]
 pub enum Engine {
@@ -47,7 +47,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// `run` gives its seconds and its answer. The first run warms caches and connections, and is not counted.
-    fn repeat(&self, mut run: impl FnMut() -> (f64, Option<Vec<String>>)) -> Measurement {
+    pub fn repeat(&self, mut run: impl FnMut() -> (f64, Option<Vec<String>>)) -> Measurement {
         self.stand.rows_sent();
         let ((first, answer), rows_sent) = (run(), self.stand.rows_sent());
         let mut samples: Vec<_> =
@@ -107,7 +107,7 @@ impl Runner<'_> {
     }
 }
 
-fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
+pub fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
     let (start, result) = (Instant::now(), work());
     (start.elapsed().as_secs_f64(), result)
 }

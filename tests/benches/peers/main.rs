@@ -3,6 +3,7 @@
 //! Arguments name the sections to run. With `-` they are read from standard input, a line at a time, each with a new
 //! gateway, so that a change can be timed without loading the data again.
 
+mod breadth;
 mod engines;
 mod report;
 mod stand;
@@ -12,27 +13,29 @@ use engines::{Engine, Measurement, Runner};
 use scrim_tests::{Client, Gateway, READER};
 use stand::{Address, Stand};
 
-type Section = fn(&Benchmark);
+/// Gives the gateway that it timed.
+type Section = fn(&Runner) -> Gateway;
 
-const SECTIONS: [(&str, Section); 6] = [
-    ("lookups", |it| it.lookups()),
-    ("keys", |it| it.keys()),
-    ("split", |it| it.split()),
-    ("whole", |it| it.whole()),
-    ("extracts", |it| it.extracts()),
-    ("masks", |it| it.masks()),
+const SECTIONS: [(&str, Section); 8] = [
+    ("lookups", |runner| Benchmark::run(runner, Benchmark::lookups)),
+    ("keys", |runner| Benchmark::run(runner, Benchmark::keys)),
+    ("split", |runner| Benchmark::run(runner, Benchmark::split)),
+    ("whole", |runner| Benchmark::run(runner, Benchmark::whole)),
+    ("extracts", |runner| Benchmark::run(runner, Benchmark::extracts)),
+    ("masks", |runner| Benchmark::run(runner, Benchmark::masks)),
+    ("sources", breadth::other_sources),
+    ("cards", breadth::many_cards),
 ];
 
 fn main() {
     let setting = |name: &str, default: f64| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let stand = Stand::start(setting("SCRIM_BENCH_SCALE", 1.0));
-    eprintln!("The project is in {}", stand.project.home().display());
+    stand.project.write("tpch.sql", tpch::queries().map(|(_, sql)| sql + ";\n").collect::<String>());
+    eprintln!("The project and the queries are in {}", stand.project.home().display());
     let run = |wanted: Vec<&str>| {
         let runner = Runner { stand: &stand, runs: setting("SCRIM_BENCH_RUNS", 3.0) as usize };
         for (_, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {
-            let benchmark = Benchmark { runner: &runner, gateway: Gateway::start(&stand.project) };
-            section(&benchmark);
-            println!("\nScrim's peak memory: {} MB", benchmark.gateway.peak_memory() >> 20);
+            println!("\nScrim's peak memory: {} MB", section(&runner).peak_memory() >> 20);
         }
     };
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -48,7 +51,13 @@ struct Benchmark<'a> {
     gateway: Gateway,
 }
 
-impl Benchmark<'_> {
+impl<'a> Benchmark<'a> {
+    fn run(runner: &'a Runner, section: fn(&Self)) -> Gateway {
+        let benchmark = Self { runner, gateway: Gateway::start(&runner.stand.project) };
+        section(&benchmark);
+        benchmark.gateway
+    }
+
     fn scrim(&self, service: &'static str) -> Address {
         Address { port: self.gateway.port, database: service, user: READER }
     }
@@ -70,7 +79,7 @@ impl Benchmark<'_> {
         for clients in [1, 16] {
             for protocol in ["simple", "extended", "prepared"] {
                 let measured = engines.map(|engine| self.runner.lookups(engine, sql, keys, protocol, clients));
-                report::row(&format!("{protocol}, {clients} at once"), &measured, &[3]);
+                report::row(&format!("{protocol}, {clients} at once"), &measured);
             }
         }
     }
@@ -120,9 +129,11 @@ impl Benchmark<'_> {
                 (Some(given), None, Some(peer)) => assert_eq!(given.len(), peer.len(), "the rows of {name}"),
                 _ => {}
             }
-            report::row(&name, &measured, &Vec::from_iter(1..engines.len()))
+            report::row(&name, &measured)
         };
-        println!("\nGeometric mean: {:.2}", report::geometric_mean(&queries.map(compare).collect::<Vec<_>>()));
+        let ratios: Vec<_> = queries.map(compare).collect();
+        let (mean, least) = (report::geometric_mean(&ratios), ratios.iter().copied().fold(f64::INFINITY, f64::min));
+        println!("\nThe best peer of each row: {mean:.2}× by geometric mean, and {least:.2}× at least.");
     }
 
     fn extracts(&self) {
@@ -130,38 +141,48 @@ impl Benchmark<'_> {
         for format in ["text", "binary"] {
             let sql = format!("COPY (SELECT * FROM lineitem) TO STDOUT (FORMAT {format})");
             let engines = [self.scrim("whole"), self.direct(), self.wrappers()[0]];
-            report::row(format, &engines.map(|engine| self.runner.extract(engine, &sql)), &[2]);
+            report::row(format, &engines.map(|engine| self.runner.extract(engine, &sql)));
         }
     }
 
     fn masks(&self) {
-        report::heading("Masking and JSON cards", &["Scrim", "PostgreSQL view", "Direct, on the raw table"]);
+        report::heading("Masking and JSON cards", &["Scrim", "PostgreSQL view", "Raw, direct", "Raw, through Scrim"]);
         let (scrim, direct) = (self.scrim("whole"), self.direct());
+        let ask =
+            |address: Address, sql: &str| Client::connect(address.port, address.database, address.user).lines(sql);
+        let totals = "count(*), sum(o_totalprice) FROM masked_orders";
         let work = [
-            ("COPY with four masked columns", "COPY (SELECT * FROM masked) TO STDOUT"),
-            ("Grouped by a masked text", "SELECT o_clerk, count(*), sum(o_totalprice) FROM masked GROUP BY 1"),
+            ("COPY with four masked columns", "COPY (SELECT * FROM masked_orders) TO STDOUT".into()),
+            ("Grouped by a masked text", format!("SELECT o_clerk, {totals} GROUP BY 1")),
+            ("Grouped by a masked integer", format!("SELECT o_custkey, {totals} GROUP BY 1 ORDER BY 3 LIMIT 10")),
             (
-                "Grouped by a masked integer",
-                "SELECT o_custkey, count(*) FROM masked GROUP BY 1 ORDER BY 2 DESC LIMIT 10",
+                "Joined on a masked integer",
+                format!("SELECT c_mktsegment, {totals} JOIN masked_customer ON c_custkey = o_custkey GROUP BY 1"),
             ),
-            ("COPY of flattened JSON", "COPY (SELECT * FROM flat) TO STDOUT"),
+            ("Filtered on a masked text", format!("SELECT o_orderstatus, {totals} WHERE o_clerk = :clerk GROUP BY 1")),
+            ("COPY of flattened JSON", "COPY (SELECT * FROM flat) TO STDOUT".into()),
         ];
         for (name, sql) in work {
-            let raw = sql.replace("masked", "orders").replace("flat", "event");
-            let measured = [(scrim, sql), (direct, sql), (direct, &raw)];
-            report::row(name, &measured.map(|(engine, sql)| self.runner.extract(engine, sql)), &[1]);
+            let measure = |(address, is_raw): (Address, bool)| {
+                let named =
+                    |sql: &str| if is_raw { sql.replace("masked_", "").replace("flat", "event") } else { sql.into() };
+                let clerk = ask(address, &named("SELECT quote_literal(o_clerk) FROM masked_orders LIMIT 1")).remove(0);
+                let sql = named(&sql).replace(":clerk", &clerk);
+                match sql.starts_with("COPY") {
+                    true => self.runner.extract(address, &sql),
+                    false => self.runner.query(Engine::Server(address), &sql),
+                }
+            };
+            report::row(name, &[(scrim, false), (direct, false), (direct, true), (scrim, true)].map(measure));
         }
         report::heading("Lookups through cards, time for each", &["Scrim", "Scrim, on the table card"]);
-        let key = |card: &str| {
-            let sql = format!("SELECT o_orderkey FROM {card} LIMIT 1");
-            Client::connect(scrim.port, scrim.database, scrim.user).lines(&sql).remove(0)
-        };
+        let key = |card: &str| ask(scrim, &format!("SELECT o_orderkey FROM {card} LIMIT 1")).remove(0);
         let lookup = |card: &str| {
             let sql = format!("SELECT * FROM {card} WHERE o_orderkey = {}", key(card));
             self.runner.lookups(scrim, &sql, 1, "prepared", 1)
         };
-        for (name, card) in [("A query card", "queried"), ("A masking card, by token", "masked")] {
-            report::row(name, &[lookup(card), lookup("orders")], &[1]);
+        for (name, card) in [("A query card", "queried"), ("A masking card, by token", "masked_orders")] {
+            report::row(name, &[lookup(card), lookup("orders")]);
         }
     }
 }

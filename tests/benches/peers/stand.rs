@@ -148,7 +148,8 @@ fn project(sources: &[Postgres]) -> Project {
                  o_orderpriority o_clerk=clerk o_shippriority o_comment=comment";
     let fields = "id status:String=$.status customer:Integer=$.customer clerk:String=$.handling.clerk";
     let derived = [
-        hop::masking("masked", "TABLE:orders", masks),
+        hop::masking("masked_orders", "TABLE:orders", masks),
+        hop::masking("masked_customer", "TABLE:customer", "c_custkey:Integer=customer c_mktsegment"),
         hop::free_sql("queried", "SELECT * FROM orders WHERE o_totalprice > 0"),
         hop::table("event", "s0", "id body"),
         hop::json("flat", "TABLE:event", "body", fields),
