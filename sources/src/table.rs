@@ -33,6 +33,7 @@ pub struct SourceColumn {
     /// What to write before and after the column's name to read it as `ty`.
     pub(crate) reading: Option<(String, String)>,
     pub(crate) storage: Storage,
+    pub(crate) search: Search,
     /// Where the source can compare only columns that share one.
     pub(crate) collation: Option<String>,
 }
@@ -51,6 +52,14 @@ pub(crate) enum Storage {
     /// Every value that fits the type is stored as that type, so an index finds it.
     Indexable,
     Loose,
+}
+
+/// How the source finds the rows that have some value in a column.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Search {
+    IndexOrUnknown,
+    ShortScan,
+    LongScan,
 }
 
 /// For estimates alone. They describe rows that a card may hide.

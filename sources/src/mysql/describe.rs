@@ -11,7 +11,7 @@ use super::MySqlDriver;
 use super::dialect::{MySql, is_date, literal};
 use crate::dialect::Dialect;
 use crate::source::{Survey, fetch};
-use crate::table::{Layout, SourceColumn, Storage, TableName};
+use crate::table::{Layout, Search, SourceColumn, Storage, TableName};
 
 pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<Survey> {
     let names: Vec<_> = wanted
@@ -117,6 +117,7 @@ fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
         not_null: row[6] == "NO" && !is_date(&ty),
         reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
         storage: Storage::Exact,
+        search: Search::IndexOrUnknown,
         guess: None,
         collation: Some(row[7].clone()).filter(|collation| !collation.is_empty()),
         ty,

@@ -11,7 +11,7 @@ use super::exchange::Exchange;
 use crate::dialect::Dialect;
 use crate::source::{Survey, fetch};
 use crate::statement::Request;
-use crate::table::{ColumnStatistics, Layout, SourceColumn, Storage, TableName};
+use crate::table::{ColumnStatistics, Layout, Search, SourceColumn, Storage, TableName};
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
@@ -26,7 +26,10 @@ const COLUMNS: &str = "
                ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder)
            END,
            EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY (conkey))
-               AND NOT (c.relkind = 'r' AND c.relhassubclass)
+               AND NOT (c.relkind = 'r' AND c.relhassubclass),
+           CASE WHEN c.relkind IN ('r', 'm')
+                 AND NOT EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indkey[0] = a.attnum)
+                THEN c.reltuples::float8 END
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -43,6 +46,7 @@ const STATISTICS: &str = "
 
 /// Smaller tables are read so quickly that their statistics decide nothing.
 const MIN_ROWS_FOR_STATISTICS: f64 = 1000.0;
+const LONG_SCAN_ROWS: f64 = 10_000.0;
 
 /// The OIDs of no collation, the database's default, and C.
 const PLAIN_COLLATIONS: [i64; 3] = [0, 100, 950];
@@ -55,7 +59,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
     let dialect = Postgres { major_version, is_utf8: flag(server.get(1)), default_collation_is_c: flag(server.get(2)) };
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
-    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool];
+    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Float8];
     let columns = fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types).await?;
     let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
     let large = tables.iter().filter(|table| table[0][3].as_float() >= Some(MIN_ROWS_FOR_STATISTICS));
@@ -111,6 +115,11 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         in_primary_key: row[7] == Value::Bool(true),
         reading,
         storage: Storage::Exact,
+        search: match row.get(8).and_then(Value::as_float) {
+            Some(LONG_SCAN_ROWS..) => Search::LongScan,
+            Some(_) => Search::ShortScan,
+            None => Search::IndexOrUnknown,
+        },
         collation: None,
         guess: None,
     }

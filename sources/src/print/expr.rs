@@ -118,7 +118,7 @@ impl Printer {
                 self.quantified(test, *all, value, array, filtering, conditional)?
             }
             (Op::Subquery(kind, plan), _) => match kind {
-                SubqueryKind::Exists => format!("(EXISTS {})", self.subquery(plan)?),
+                SubqueryKind::Exists => format!("(EXISTS {})", self.joinable_subquery(plan)?),
                 SubqueryKind::Scalar => self.subquery(plan)?,
                 SubqueryKind::Array => {
                     dialect.parameter("", &expr.ty)?;
@@ -144,7 +144,7 @@ impl Printer {
     }
 
     /// A cast that cannot change a comparison is left out, since it would hide the column from its index.
-    fn operand(&mut self, expr: &Expr, conditional: bool) -> Option<Term> {
+    pub(super) fn operand(&mut self, expr: &Expr, conditional: bool) -> Option<Term> {
         match &expr.op {
             Op::Cast(cast)
                 if is_relabelling(cast)
@@ -158,6 +158,11 @@ impl Printer {
     }
 
     fn subquery(&mut self, plan: &Rel) -> Option<String> {
+        self.joinable_subquery(plan).filter(|_| !self.would_rescan(plan))
+    }
+
+    /// PostgreSQL turns an `EXISTS` into a join.
+    fn joinable_subquery(&mut self, plan: &Rel) -> Option<String> {
         if !self.abilities.whole_language {
             return None;
         }

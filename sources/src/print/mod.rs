@@ -4,6 +4,7 @@
 //! spelling in the source's [`Dialect`] or ends the attempt. An operator joins the `SELECT` beneath it only if SQL
 //! evaluates it after all that is already there; otherwise that `SELECT` becomes a derived table.
 
+mod cost;
 mod expr;
 mod rel;
 mod select;
@@ -43,6 +44,8 @@ pub struct Printer {
     operators: usize,
     /// Something in the statement could fail or leak on a row that a card removes.
     fenced: bool,
+    /// A card in it removes rows that are secret.
+    hides_rows: bool,
     redacted: bool,
 }
 
@@ -79,6 +82,8 @@ impl Printer {
             tables: 0,
             operators: 0,
             fenced: plan.any(&mut |rel| !rel.exprs().into_iter().all(Expr::is_leakproof)),
+            hides_rows: plan
+                .any(&mut |rel| matches!(rel, Rel::Barrier { card, .. } if card.secret && card.removes_rows)),
             redacted: false,
         })
     }

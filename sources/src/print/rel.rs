@@ -153,6 +153,9 @@ impl Printer {
             Some(select)
         };
         let (mut select, mut other) = (side(left, false)?, side(right, true)?);
+        if lateral && self.would_rescan(right) {
+            return None;
+        }
         // These sources would run any other join as a nested loop over both tables.
         if !self.abilities.whole_language && !on.iter().any(|term| self.is_indexable_equality(term)) {
             return None;

@@ -9,7 +9,7 @@ use scrim_types::Type;
 use super::dialect::Sqlite;
 use crate::dialect::Dialect;
 use crate::source::Survey;
-use crate::table::{Layout, SourceColumn, Storage, TableName};
+use crate::table::{Layout, Search, SourceColumn, Storage, TableName};
 
 pub fn describe(connection: &Connection, wanted: &[TableName]) -> rusqlite::Result<Survey> {
     let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
@@ -53,6 +53,7 @@ fn layout(
             in_primary_key,
             reading: None,
             storage,
+            search: Search::IndexOrUnknown,
             collation: None,
             guess: None,
         }))
@@ -114,6 +115,7 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
             in_primary_key: false,
             reading: None,
             storage: Storage::Loose,
+            search: Search::IndexOrUnknown,
             collation: None,
             guess: None,
         }

@@ -73,6 +73,18 @@ fn the_keys_of_a_join_are_sent_to_every_kind_of_source() {
 }
 
 #[test]
+fn a_subquery_stays_at_its_source_only_if_an_index_serves_it() {
+    let sources = |key: &str| {
+        let sql = format!(
+            "SELECT id FROM visit v WHERE id < 90 AND spent > (SELECT avg(spent) FROM visit WHERE {key} = v.guest)"
+        );
+        assert_moves("other", &sql, &sql, 200);
+        SERVED.1.connect("other").lines(&format!("EXPLAIN {sql}")).iter().filter(|line| line.contains("Source")).count()
+    };
+    assert_eq!([sources("id"), sources("shop_id")], [1, 2]);
+}
+
+#[test]
 fn a_source_aggregates_beneath_a_join() {
     let sql = "SELECT town, count(*), sum(spent), max(guest) FROM shop s JOIN visit ON shop_id = s.id GROUP BY 1";
     assert_moves("other", sql, sql, 400);
