@@ -1,17 +1,16 @@
 //! The catalogs and their functions tell nothing of hidden cards and ungranted services.
 
+use scrim_tests::Gateway;
 use scrim_types::stable_oid;
 
 use crate::library::Library;
 
 #[test]
 fn no_catalog_names_what_is_hidden() {
-    for mut client in
-        [Library::shared().gateway.connect("members"), Library::shared().gateway.connect_as_admin("members")]
-    {
-        // What other tests are asking shows in pg_stat_activity.
-        let catalogs = "SELECT oid::regclass FROM pg_class WHERE oid < 16384 AND relname <> 'pg_stat_activity'";
-        for catalog in client.lines(catalogs) {
+    // A gateway of its own, since what other tests ask shows in the views of activity.
+    let gateway = Gateway::start(&Library::shared().project);
+    for mut client in [gateway.connect("members"), gateway.connect_as_admin("members")] {
+        for catalog in client.lines("SELECT oid::regclass FROM pg_class WHERE oid < 16384") {
             let text =
                 client.ask(&format!("TABLE {catalog}")).map(|answer| answer.lines().concat()).unwrap_or_default();
             assert!(!text.to_lowercase().contains("secret") && !text.contains("closed"), "{catalog}");
