@@ -38,7 +38,8 @@ pub fn run_for(execution: &Execution, plan: &Rel, fetch: Option<usize>, columns:
     let logical = built.and_then(|built| project(built, columns.iter().map(|own| column(own.id)).collect())?.build());
     let logical = logical.map_err(from_datafusion)?;
     let (runtime, width) = (execution.runtime.clone(), columns.len());
-    let parallel = island.largest_input >= PARALLEL_ROWS && !island.keeps_order;
+    let spills = matches!(plan, Rel::Sort { .. }) && fetch.is_none() && runtime.sort_may_spill(execution.rows_of(plan));
+    let parallel = island.largest_input >= PARALLEL_ROWS && !island.keeps_order && !spills;
     let start = async move {
         let session = runtime.session(parallel);
         let physical = DefaultPhysicalPlanner::default().create_physical_plan(&logical, session).await?;

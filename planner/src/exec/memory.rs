@@ -14,7 +14,7 @@ const HELD_PER_FREE: usize = 4;
 
 #[derive(Debug)]
 pub struct Budget {
-    limit: usize,
+    pub limit: usize,
     used: AtomicUsize,
 }
 

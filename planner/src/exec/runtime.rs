@@ -19,6 +19,8 @@ use super::memory::Budget;
 
 /// DataFusion's own figure for what each sort sets aside to merge its spills with.
 const MAX_MERGE_RESERVE: usize = 10 << 20;
+/// A generous guess at what a sort holds for each row, with its key and its working copy.
+const SORTED_ROW_BYTES: f64 = 1024.0;
 
 /// Clones count their memory as one statement's.
 #[derive(Clone)]
@@ -73,6 +75,11 @@ impl Runtime {
 
     pub(super) fn session(&self, parallel: bool) -> &SessionState {
         if parallel { &self.shared.parallel } else { &self.shared.serial }
+    }
+
+    /// Such a sort is best run on one core. On several, the first to merge its spills leaves the others no memory.
+    pub(super) fn sort_may_spill(&self, rows: f64) -> bool {
+        rows * SORTED_ROW_BYTES > self.shared.budget.limit as f64
     }
 
     pub(super) fn memory(&self) -> &Arc<dyn MemoryPool> {

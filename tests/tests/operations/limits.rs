@@ -80,6 +80,20 @@ fn large_sorts_and_groups_spill_and_a_large_join_fails_alone() {
     assert_eq!(gateway.connect("shop").lines(small), ["1", "1", "1"]);
 }
 
+#[test]
+fn a_sort_of_a_large_table_spills() {
+    let project = Project::default();
+    let numbers = "WITH RECURSIVE g (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM g WHERE n < 500000)";
+    project.sqlite(
+        "db",
+        &format!("CREATE TABLE t (s TEXT); {numbers} INSERT INTO t SELECT printf('%0100d', n) FROM g; ANALYZE"),
+    );
+    project.service("large", &[hop::table("t", "db", "s")]);
+    let gateway = limited(&project, "--memory-limit 64MB");
+    let last = "SELECT s::int FROM t ORDER BY reverse(s) OFFSET 499999";
+    assert_eq!(gateway.connect("large").lines(last), ["499999"]);
+}
+
 /// Two sources, `a` and `b`, each with a table that no buffer on the way holds whole.
 fn two_sources() -> (Postgres, Project) {
     let (server, project) = (Postgres::start(), Project::default());
