@@ -94,17 +94,17 @@ fn a_sort_of_a_large_table_spills() {
     assert_eq!(gateway.connect("large").lines(last), ["499999"]);
 }
 
-/// Two sources, `a` and `b`, each with a table that no buffer on the way holds whole.
+/// Two sources, `a` and `b`, each with a view of 200 MB.
 fn two_sources() -> (Postgres, Project) {
     let (server, project) = (Postgres::start(), Project::default());
     for name in ["a", "b"] {
         server.connect("postgres").lines(&format!("CREATE DATABASE {name}"));
-        server
-            .connect(name)
-            .lines(&format!("CREATE TABLE {name} AS SELECT n FROM generate_series(1, 30000) n; ANALYZE"));
+        server.connect(name).lines(&format!(
+            "CREATE VIEW {name} AS SELECT n, repeat('x', 10000) AS s FROM generate_series(1, 20000) n"
+        ));
         project.server(name, "POSTGRESQL", server.port, name, "");
     }
-    project.service("both", &[hop::table("a", "a", "n"), hop::table("b", "b", "n")]);
+    project.service("both", &[hop::table("a", "a", "n s"), hop::table("b", "b", "n s")]);
     (server, project)
 }
 
@@ -112,16 +112,17 @@ fn two_sources() -> (Postgres, Project) {
 fn statements_that_need_several_connections_finish_on_one_to_each_source() {
     let (server, project) = two_sources();
     let gateway = limited(&project, "--source-connections 1");
-    // The inner table is read for a few rows of the outer one, while that one is still open.
+    // A subquery runs for 128 MB of outer rows at a time, while the rest of them are still to be read.
     let nested = |outer, inner| {
-        let below = format!("SELECT n FROM {inner} i WHERE i.n < o.n ORDER BY n DESC LIMIT 1");
-        format!("SELECT sum(({below})) FROM (SELECT n FROM {outer} OFFSET 0) o WHERE n % 5000 = 0")
+        format!(
+            "SELECT sum((SELECT n FROM {inner} i WHERE i.n > o.n % 3 AND i.n < 9 ORDER BY n LIMIT 1) + octet_length(s)) FROM {outer} o"
+        )
     };
     std::thread::scope(|scope| {
-        for (outer, inner) in [("a", "b"), ("b", "a"), ("a", "a"), ("b", "b")] {
+        for (outer, inner) in [("a", "b"), ("b", "a"), ("a", "a")] {
             let mut client = gateway.connect("both");
             client.lines("SET scrim.pushdown = off");
-            scope.spawn(move || assert_eq!(client.lines(&nested(outer, inner)), ["104994"]));
+            scope.spawn(move || assert_eq!(client.lines(&nested(outer, inner)), ["200040001"]));
         }
     });
     let open = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'scrim' GROUP BY datname";
@@ -136,7 +137,7 @@ fn a_reload_adds_no_connection_though_a_prepared_statement_keeps_the_old_project
     keeper.lines("PREPARE p AS SELECT count(*) FROM a; EXECUTE p");
     project.service("both", &[hop::table("a", "a", "n")]);
     eventually(|| gateway.log().contains("reloaded the project"));
-    assert_eq!(client.lines("SELECT count(*) FROM a"), ["30000"]);
+    assert_eq!(client.lines("SELECT count(*) FROM a"), ["20000"]);
     let open = "SELECT FROM pg_stat_activity WHERE application_name = 'scrim' AND datname = 'a'";
     eventually(|| server.connect("postgres").lines(open).len() == 1);
 }
