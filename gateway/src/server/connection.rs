@@ -206,7 +206,7 @@ impl Connection<'_> {
             Request::Sync => return Ok(true),
             _ if self.is_skipping => return Ok(false),
             _ if let Err(refusal) = watch.backend.journal().check() => Err(refusal),
-            Request::Query(text) => simple_query(session, watch, text).await?,
+            Request::Query(text) => self.simple_query(text).await?,
             Request::Parse { name, text, types } => watch.over(limit, session.parse(name, text, types)).await?,
             Request::Bind(bind) => watch.over(limit, session.bind(bind)).await?,
             Request::Describe(target) => watch.over(limit, session.describe(target)).await?,
@@ -221,14 +221,34 @@ impl Connection<'_> {
             Request::CopyData(_) | Request::CopyDone | Request::CopyFail => Ok(()),
         };
         if let Err(error) = outcome {
-            session.fail(&error)?;
+            self.session.fail(&error)?;
             if !ends_cycle {
                 // The client may be waiting on a Flush, which will now be ignored.
-                session.output.flush().await?;
+                self.session.output.flush().await?;
                 self.is_skipping = true;
             }
         }
         Ok(ends_cycle)
+    }
+
+    /// Each statement of the text has a timeout of its own, and runs under the rights of its own moment.
+    async fn simple_query(&mut self, text: &[u8]) -> Result<Result<()>, Ending> {
+        let statements = match self.session.open_simple(text) {
+            Ok(statements) => statements,
+            Err(error) => return Ok(Err(error)),
+        };
+        for (position, statement) in statements.into_iter().enumerate() {
+            if position > 0 {
+                self.check_authority().await?;
+            }
+            let (session, watch) = (&mut *self.session, &mut self.watch);
+            let outcome = watch.over(session.statement_timeout(), session.run_simple(statement)).await?;
+            if let failed @ Err(_) = complete(session, watch, outcome).await? {
+                return Ok(failed);
+            }
+            session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
+        }
+        Ok(Ok(()))
     }
 }
 
@@ -237,22 +257,6 @@ fn silence_limit(session: &Session, limits: &Limits, is_idle: bool) -> (Duration
     let (own, state) = session.idle_timeout();
     let stall = session.has_open_results().then_some(limits.stall_timeout);
     (own.filter(|_| is_idle).into_iter().chain(stall).fold(limits.idle_timeout, Duration::min), state)
-}
-
-/// Each statement of the text has a timeout of its own.
-async fn simple_query(session: &mut Session, watch: &mut Watch<'_>, text: &[u8]) -> Result<Result<()>, Ending> {
-    let statements = match session.open_simple(text) {
-        Ok(statements) => statements,
-        Err(error) => return Ok(Err(error)),
-    };
-    for statement in statements {
-        let outcome = watch.over(session.statement_timeout(), session.run_simple(statement)).await?;
-        if let failed @ Err(_) = complete(session, watch, outcome).await? {
-            return Ok(failed);
-        }
-        session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
-    }
-    Ok(Ok(()))
 }
 
 /// Completes a statement with this outcome so far. If it was a `COPY FROM`, its data comes next.
@@ -271,7 +275,8 @@ async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, mut copy: Box<Cop
         let (kind, body) = match timeout_at(deadline.map_or(stalled, |it| it.min(stalled)), watch.input.message()).await
         {
             Ok(message) => message?,
-            Err(_) => return Ok(Err(cancellation("statement timeout"))),
+            Err(_) if deadline.is_some_and(|it| it <= stalled) => return Ok(Err(cancellation("statement timeout"))),
+            Err(_) => return Ok(Err(cancellation("the client's silence"))),
         };
         let taken = match Request::decode(kind, &body)? {
             _ if watch.backend.take_cancel() => Err(cancellation("user request")),
