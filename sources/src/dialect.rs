@@ -57,6 +57,8 @@ pub struct Abilities {
     pub whole_language: bool,
     /// `= ANY` hashes an array that is bound once, if its elements have the type of the value.
     pub hashes_arrays: bool,
+    /// The connections that may read for one statement at once.
+    pub readers: usize,
     /// It lists every column of a primary key, also one that the login may not read.
     pub shows_whole_keys: bool,
     /// Tables and derived tables in one statement.

@@ -26,7 +26,7 @@ pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
 pub use print::{Printed, Printer, sole_source};
 pub use source::{Description, Source, SourceId};
-pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, RowChunk, RowChunks, Statement, produced_by};
+pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, RowChunk, RowChunks, Statement, produced_by};
 pub use storage::DataFile;
 pub use table::{NativeJoin, SourceColumn, SourceTable, TableName};
 pub use token_table::{HASHED_KEY_PREFIX, TokenKey, TokenTable};

@@ -141,16 +141,42 @@ impl<C: Send + 'static> Pool<C> {
         name: &str,
         connect: impl FnOnce() -> F,
     ) -> Result<Lease<C>> {
-        let shelf = || Arc::downgrade(&self.idle) as Weak<dyn Shelf>;
-        let gate = self.gate.get_or_init(|| Gate::join(name, shelf()));
+        let gate = self.gate(name);
         let permit = match gate.permits.clone().try_acquire_owned() {
             Ok(permit) => permit,
             Err(_) => Box::pin(gate.wait(name)).await?,
         };
+        self.take(gate, permit, connect).await
+    }
+
+    /// Never waits, and leaves half of the connections to statements that need them.
+    pub async fn lease_spare<F: Future<Output = Result<C>>>(
+        &self,
+        name: &str,
+        connect: impl FnOnce() -> F,
+    ) -> Option<Lease<C>> {
+        let gate = Some(self.gate(name)).filter(|gate| gate.permits.available_permits() * 2 > gate.limit)?;
+        self.take(gate, gate.permits.clone().try_acquire_owned().ok()?, connect).await.ok()
+    }
+
+    fn shelf(&self) -> Weak<dyn Shelf> {
+        Arc::downgrade(&self.idle) as _
+    }
+
+    fn gate(&self, name: &str) -> &Gate {
+        self.gate.get_or_init(|| Gate::join(name, self.shelf()))
+    }
+
+    async fn take<F: Future<Output = Result<C>>>(
+        &self,
+        gate: &Gate,
+        permit: OwnedSemaphorePermit,
+        connect: impl FnOnce() -> F,
+    ) -> Result<Lease<C>> {
         if let Some((connection, _)) = lock(&self.idle).pop() {
             return Ok(Lease { connection, reused: true, _permit: permit });
         }
-        gate.close_all_but(&shelf());
+        gate.close_all_but(&self.shelf());
         Ok(Lease { connection: Box::pin(connect()).await?, reused: false, _permit: permit })
     }
 

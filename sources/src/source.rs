@@ -14,7 +14,7 @@ use crate::dialect::Dialect;
 use crate::mysql::MySqlDriver;
 use crate::postgres::PostgresDriver;
 use crate::sqlite::SqliteDriver;
-use crate::statement::{Batches, Format, Request, ResultColumn, RowChunks};
+use crate::statement::{Batches, Format, Part, Request, ResultColumn, RowChunks};
 use crate::table::{Layout, SourceTable, TableName};
 
 /// How long a description is relied on before the source is asked whether it still holds.
@@ -30,6 +30,11 @@ pub(crate) trait Driver: Send + Sync {
     async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout>;
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
+
+    /// The rows of all the parts, read at once and in one snapshot, if that is possible now.
+    async fn query_in_parts(self: Arc<Self>, _parts: Vec<Part>) -> Option<Batches> {
+        None
+    }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>>;
 
@@ -233,13 +238,14 @@ impl Source {
             description.doubt();
             return Err(refusal.clone());
         }
-        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows, statistics }| SourceTable {
+        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows, pages, statistics }| SourceTable {
             source: self.clone(),
             description: description.clone(),
             dialect: survey.dialect.clone(),
             from,
             columns,
             rows,
+            pages,
             statistics,
         }))
     }

@@ -122,6 +122,13 @@ pub struct Statement {
     pub(crate) source: Arc<Source>,
     /// What it was printed for.
     pub(crate) description: Arc<Description>,
+    pub(crate) readers: usize,
+}
+
+/// A statement with its arguments, which gives some of the rows of another.
+pub struct Part {
+    pub(crate) request: Arc<Request>,
+    pub(crate) arguments: Vec<Value>,
 }
 
 impl Debug for Statement {
@@ -150,6 +157,24 @@ impl Statement {
     /// Nothing is sent before the first poll, and dropping the stream stops the source.
     pub fn query(&self, arguments: Vec<Value>) -> Batches {
         self.source.driver.clone().query(self.request.clone(), arguments).inspect_err(self.watch_for_drift()).boxed()
+    }
+
+    /// Into how many parts it may be divided.
+    pub fn readers(&self) -> usize {
+        self.readers
+    }
+
+    pub fn part(&self, arguments: Vec<Value>) -> Part {
+        Part { request: self.request.clone(), arguments }
+    }
+
+    /// The same rows as [`Self::query`], in any order. `parts` are run in its place if the source has room for them.
+    pub fn query_in_parts(&self, arguments: Vec<Value>, parts: Vec<Part>) -> Batches {
+        let (driver, request) = (self.source.driver.clone(), self.request.clone());
+        let start = async move {
+            driver.clone().query_in_parts(parts).await.unwrap_or_else(|| driver.query(request, arguments))
+        };
+        stream::once(start).flatten().inspect_err(self.watch_for_drift()).boxed()
     }
 
     /// The rows as the source itself encodes them under default settings, if it speaks the PostgreSQL protocol.

@@ -1,6 +1,7 @@
 //! A source's tables, as they appear in plans.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use scrim_functions::Comparison;
@@ -57,6 +58,8 @@ pub(crate) enum Storage {
 /// How the source finds the rows that have some value in a column.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Search {
+    /// By an index in whose order the rows are stored, so that probing it never reads more than a scan would.
+    ClusteredIndex,
     IndexOrUnknown,
     ShortScan,
     LongScan,
@@ -74,12 +77,14 @@ pub struct ColumnStatistics {
 pub type Statistics = Arc<HashMap<String, ColumnStatistics>>;
 
 /// What the source says of a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     /// Its quoted name.
     pub from: String,
     pub columns: Vec<Arc<SourceColumn>>,
     pub rows: Option<f64>,
+    /// About how many it has, if a range of them can be read by itself.
+    pub pages: Option<u32>,
     pub statistics: Statistics,
 }
 
@@ -93,6 +98,7 @@ pub struct SourceTable {
     pub columns: Vec<Arc<SourceColumn>>,
     /// The source's estimate.
     pub rows: Option<f64>,
+    pub(crate) pages: Option<u32>,
     pub statistics: Statistics,
 }
 
@@ -128,6 +134,14 @@ impl SourceTable {
             is_plain && column.storage != Storage::Loose
         };
         (self.dialect.abilities().shows_whole_keys && !key.is_empty() && key.iter().all(is_faithful)).then_some(key)
+    }
+
+    /// One for each reader that the source allows. Together they cover the table, however it has grown.
+    pub fn page_ranges(&self) -> Vec<Range<u32>> {
+        let Some(pages) = self.pages else { return Vec::new() };
+        let readers = self.dialect.abilities().readers as u32;
+        let start = |reader: u32| if reader == readers { u32::MAX } else { pages / readers * reader };
+        (0..readers).map(|reader| start(reader)..start(reader + 1)).collect()
     }
 
     /// See [`Description::doubt`].
@@ -184,6 +198,6 @@ impl SourceTable {
         }
         // The line breaks end a comment that the filter may end with.
         let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));
-        Ok(Self { from, columns, ..first.clone() })
+        Ok(Self { from, columns, pages: None, ..first.clone() })
     }
 }

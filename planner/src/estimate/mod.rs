@@ -20,6 +20,8 @@ const OPAQUE_ROWS: f64 = 100_000.0;
 #[derive(Clone, Debug, Default)]
 pub struct Estimate {
     pub rows: f64,
+    /// The rows of the largest table that is read for them.
+    pub largest_table: f64,
     columns: HashMap<ColumnId, Spread>,
 }
 
@@ -55,7 +57,10 @@ impl Estimate {
             Rel::Scan { table, columns } if let Some(table) = table.downcast::<SourceTable>() => {
                 let spread =
                     |(position, column): &(usize, scrim_sql::plan::Column)| (column.id, spread(table, *position));
-                Self { rows: table.rows.unwrap_or(UNKNOWN_ROWS), columns: columns.iter().map(spread).collect() }
+                Self {
+                    columns: columns.iter().map(spread).collect(),
+                    ..Self::plain(table.rows.unwrap_or(UNKNOWN_ROWS))
+                }
             }
             Rel::Scan { .. } => Self::plain(KeyedTable::of(plan).map_or(UNKNOWN_ROWS, |table| table.rows() as f64)),
             Rel::Values { rows, .. } => Self::plain(rows.len() as f64),
@@ -92,7 +97,7 @@ impl Estimate {
     }
 
     fn plain(rows: f64) -> Self {
-        Self { rows, columns: HashMap::new() }
+        Self { rows, largest_table: rows, columns: HashMap::new() }
     }
 
     /// A cast or a mask keeps about as many values as it is given.
@@ -107,7 +112,7 @@ impl Estimate {
 
     fn renamed(self, items: &[(ColumnId, Expr)]) -> Self {
         let columns = items.iter().filter_map(|(id, expr)| Some((*id, self.spread(expr)?))).collect();
-        Self { rows: self.rows, columns }
+        Self { columns, ..self }
     }
 
     /// The number of groups by these keys, if the values of each have been counted.
@@ -148,12 +153,13 @@ impl Estimate {
     }
 
     pub fn joined(self, other: Self, rows: f64) -> Self {
+        let largest_table = self.largest_table.max(other.largest_table);
         let (mut columns, fewer) = match self.columns.len() > other.columns.len() {
             true => (self.columns, other.columns),
             false => (other.columns, self.columns),
         };
         columns.extend(fewer);
-        Self { rows, columns }
+        Self { rows, largest_table, columns }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::estimate::Estimate;
 use crate::optimize::{equi_key, push_filters};
 use crate::place::Fragment;
 
-/// A side with fewer rows than this is read whole.
+/// A side whose tables have fewer rows than this is read whole.
 const MIN_ROWS: f64 = 1000.0;
 /// Keys are sent while they are at most this share of the values that the other side has.
 const MAX_SHARE: f64 = 0.3;
@@ -39,7 +39,8 @@ impl<'a> DependentJoin<'a> {
         }
         let (left, right) = ((&**left, execution.rows_of(left)), (&**right, execution.rows_of(right)));
         let (first, second) = if *kind == JoinKind::Inner && right.1 < left.1 { (right, left) } else { (left, right) };
-        let is_worthwhile = first.1 <= second.1 && second.1 >= MIN_ROWS && can_narrow(second.0);
+        let is_worthwhile =
+            first.1 <= second.1 && Estimate::of(second.0).largest_table >= MIN_ROWS && can_narrow(second.0);
         is_worthwhile.then_some(Self { kind: *kind, first: first.0, second: second.0, on })
     }
 
@@ -47,6 +48,7 @@ impl<'a> DependentJoin<'a> {
     pub fn run(self, execution: &Execution, plan: &Rel) -> Result<Batches> {
         let (rows, execution) = (execution.stream(self.first)?, execution.clone());
         let (kind, second, on) = (self.kind, self.second.clone(), self.on.to_vec());
+        let first_estimate = Estimate::of(self.first);
         let (first_columns, columns, buffer) = (self.first.columns(), plan.columns(), Buffer::handle());
         let start = async move {
             let held = Held::new(&execution, "join").fill(rows).await?;
@@ -55,7 +57,7 @@ impl<'a> DependentJoin<'a> {
             }
             let first = Rel::scan(buffer.clone(), first_columns);
             let mut execution = execution.with_buffer(&buffer, held.batches.clone());
-            let second = narrowed(&mut execution, &first, &held, second, &on)?;
+            let second = narrowed(&mut execution, &first, &first_estimate, &held, second, &on)?;
             let rows = island::run_for(&execution, &first.join(kind, second, on), None, &columns)?;
             Ok::<_, scrim_types::Error>(rows.inspect(move |_| _ = &held).boxed())
         };
@@ -64,12 +66,21 @@ impl<'a> DependentJoin<'a> {
 }
 
 /// The second side, filtered by the key that leaves the least of it.
-fn narrowed(execution: &mut Execution, first: &Rel, held: &Held, second: Rel, on: &[Expr]) -> Result<Rel> {
+fn narrowed(
+    execution: &mut Execution,
+    first: &Rel,
+    first_estimate: &Estimate,
+    held: &Held,
+    second: Rel,
+    on: &[Expr],
+) -> Result<Rel> {
     let (sides, estimate) = ((first.column_set(), second.column_set()), Estimate::of(&second));
     let equalities = on.iter().filter(|predicate| predicate.op != Op::NotDistinct && predicate.is_leakproof());
     let mut best: Option<(f64, &Expr, Vec<Value>)> = None;
     for (own, other) in equalities.filter_map(|predicate| equi_key(predicate, &sides.0, &sides.1)) {
-        let values = estimate.spread(other).and_then(|spread| spread.distinct).unwrap_or(estimate.rows);
+        // The values of the side that has fewer are taken to be among those of the other.
+        let count = |estimate: &Estimate, key| estimate.spread(key).and_then(|spread| spread.distinct);
+        let values = count(&estimate, other).unwrap_or(estimate.rows).max(count(first_estimate, own).unwrap_or(0.0));
         let share = best.as_ref().map_or(MAX_SHARE, |(share, ..)| *share);
         let program = Program::compile(own, &first.columns(), execution)?;
         if let Some(keys) = distinct_values(&program, held, (values * share).min(MAX_KEYS) as usize)? {

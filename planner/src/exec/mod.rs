@@ -247,9 +247,9 @@ impl Execution {
             let arguments = self.arguments(fragment)?;
             let rows = match fragment.fallback.as_ref().filter(|_| !fragment.statement.accepts(Some(&arguments))) {
                 Some(fallback) => self.stream(fallback)?,
-                None => self
-                    .traffic
-                    .count(fragment, fragment.statement.query(arguments), |batch| (batch.rows, batch.size())),
+                None => {
+                    self.traffic.count(fragment, self.query(fragment, arguments), |batch| (batch.rows, batch.size()))
+                }
             };
             let rows = match &self.read_ahead {
                 Some(ahead) => ahead.call(fragment.statement.connection(), rows, self.reservation("rows read ahead")),
@@ -262,6 +262,14 @@ impl Execution {
             None => self.buffer(table).ok_or_else(|| Error::internal("a scan has nothing to read"))?.iter().collect(),
         };
         Ok(ready_batches(batches.into_iter().map(|batch| batch.select(&positions)).collect()))
+    }
+
+    /// A light plan streams to its client, which sets the pace, so more readers would only hold more connections.
+    fn query(&self, fragment: &Fragment, arguments: Vec<Value>) -> Batches {
+        match self.read_ahead.as_ref().map(|_| fragment.division.parts(&fragment.statement, &arguments)) {
+            Some(parts) if !parts.is_empty() => fragment.statement.query_in_parts(arguments, parts),
+            _ => fragment.statement.query(arguments),
+        }
     }
 
     fn buffer(&self, table: &Handle<dyn Table>) -> Option<&[Batch]> {

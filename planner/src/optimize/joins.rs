@@ -11,6 +11,10 @@ use crate::estimate::Estimate;
 
 /// A join at a source may give this many times the rows of its larger side.
 const MAX_GROWTH: f64 = 1.5;
+/// Beside a large table, one this many times smaller that filters nothing is as well joined in the gateway. That
+/// leaves the source a plain scan or probe, which it can run in parts.
+const DIMENSION_RATIO: f64 = 100.0;
+const LARGE_TABLE: f64 = 500_000.0;
 /// Among more tables than this, no further equalities are looked for.
 const MAX_TABLES_TO_INFER: usize = 16;
 
@@ -124,11 +128,14 @@ impl Graph {
         let ranked = links.into_iter().filter_map(|(pair, on)| {
             let (a, b) = self.parts[pair.0].as_ref().zip(self.parts[pair.1].as_ref())?;
             let is_equality = on.iter().any(|term| matches!(term.op, Op::Compare(Comparison::Eq) | Op::NotDistinct));
-            let (rows, multiplies) = a.estimate.as_ref().zip(b.estimate.as_ref()).map_or((0.0, false), |(a, b)| {
+            let (rows, is_wasteful) = a.estimate.as_ref().zip(b.estimate.as_ref()).map_or((0.0, false), |(a, b)| {
                 let rows = a.matches(b, on.into_iter());
-                (rows, rows > a.rows.max(b.rows) * MAX_GROWTH)
+                let (small, large) = if a.largest_table < b.largest_table { (a, b) } else { (b, a) };
+                let only_widens = large.largest_table >= LARGE_TABLE.max(small.largest_table * DIMENSION_RATIO)
+                    && rows >= large.rows * 0.9;
+                (rows, only_widens || rows > a.rows.max(b.rows) * MAX_GROWTH)
             });
-            Some((!is_equality, a.source.is_none() || a.source != b.source || multiplies, rows as u64, pair))
+            Some((!is_equality, a.source.is_none() || a.source != b.source || is_wasteful, rows as u64, pair))
         });
         ranked.min().map(|(.., pair)| pair).or_else(|| {
             let mut remaining = (0..self.parts.len()).filter(|&place| self.parts[place].is_some());

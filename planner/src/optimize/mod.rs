@@ -5,6 +5,7 @@ mod filters;
 mod joins;
 mod limits;
 mod prune;
+mod sharing;
 mod simplify;
 mod unique;
 
@@ -15,6 +16,7 @@ use scrim_sql::plan::Rel;
 /// The result has the same columns, in the same order.
 pub fn optimize(plan: Rel) -> Rel {
     let columns = plan.columns();
+    let plan = sharing::inline_cheap_queries(plan);
     // Pruning comes first because it merges the projections that would stand in the way of the rest.
     let plan = prune::prune(simplify::simplify(plan), &columns);
     let plan = each_query(plan, |plan| limits::push_limits(joins::order_joins(filters::push_filters(plan))));

@@ -7,12 +7,15 @@ use scrim_sql::plan::{Barrier, Column, Expr, Handle, Op, Rel, Table};
 use scrim_types::Result;
 
 use super::Placer;
+use super::division::{Division, row_by_row};
 use crate::estimate::Estimate;
 use crate::exec::Execution;
 use crate::optimize::push_filters;
 
 /// The most keys that are written into the text of a statement, for a source that has no arrays.
 const MAX_LISTED_KEYS: usize = 20_000;
+/// For a larger share of a table's rows, a scan is quicker than any index.
+const MAX_PROBED_SHARE: f64 = 0.25;
 
 #[derive(Debug)]
 pub struct Fragment {
@@ -30,6 +33,7 @@ pub struct Fragment {
     /// The same work done in the gateway, for arguments that the source has no form for.
     pub fallback: Option<Rel>,
     pub estimate: Estimate,
+    pub division: Division,
 }
 
 impl Table for Fragment {}
@@ -69,8 +73,14 @@ impl Fragment {
 
     fn filtered(&self, tests: Vec<Expr>, share: f64, execution: &Execution) -> Option<Self> {
         let known = self.printed_parameters.as_ref()?;
+        let keys = tests.first().filter(|_| tests.len() == 1).and_then(|test| test.args.get(1)).cloned();
         let original = push_filters(self.original.clone().filter(tests)).select(&self.original.columns());
-        let printed = Printer::for_plan(&original, &execution.context)?.print(&original)?;
+        let printer = Printer::for_plan(&original, &execution.context)?;
+        let printed = match keys.clone().filter(|_| share <= MAX_PROBED_SHARE && is_of_one_table(&original)) {
+            Some(keys) => printer.probing(keys).print(&original)?,
+            None => printer.print(&original)?,
+        };
+        let probed = printed.parameters.iter().position(|parameter| printed.probes && Some(parameter) == keys.as_ref());
         let hoisted = |parameter: &Expr| match known.iter().position(|other| other == parameter) {
             Some(position) => Some(self.parameters[position].clone()),
             None => Some(parameter.clone()).filter(|parameter| !parameter.has_subquery()),
@@ -84,15 +94,25 @@ impl Fragment {
             printed_parameters: Some(printed.parameters),
             secrets: self.secrets.clone(),
             fallback: self.fallback.clone(),
+            division: probed
+                .map_or_else(|| Division::by_pages(&original, false, &estimate, &execution.context), Division::Keys),
             original,
             estimate,
         })
     }
 }
 
+fn is_of_one_table(plan: &Rel) -> bool {
+    match plan {
+        Rel::Project { input, .. } | Rel::Aggregate { input, .. } => is_of_one_table(input),
+        _ => row_by_row(plan).is_some(),
+    }
+}
+
 impl Placer<'_> {
-    pub(super) fn fragment(&mut self, plan: &Rel, printed: Printed) -> Result<Rel> {
-        let Printed { statement, mut parameters } = printed;
+    /// With `is_partial`, the plan ends in an aggregate whose groups may come more than once.
+    pub(super) fn fragment(&mut self, plan: &Rel, printed: Printed, is_partial: bool) -> Result<Rel> {
+        let Printed { statement, mut parameters, .. } = printed;
         let (printed_parameters, mut secrets) = (self.pushdown.then(|| parameters.clone()), Vec::new());
         find_secrets(plan, &mut secrets);
         self.secretly(!secrets.is_empty(), |placer| {
@@ -105,7 +125,9 @@ impl Placer<'_> {
             self.pushdown = true;
         }
         let (statement, original, estimate) = (Arc::new(statement), plan.clone(), Estimate::of(plan));
+        let division = Division::by_pages(plan, is_partial, &estimate, self.context);
         let fragment = Fragment {
+            division,
             planned: statement.clone(),
             statement,
             parameters,

@@ -2,14 +2,16 @@
 //! each, and the subqueries that remain are given a form that the gateway can run.
 
 mod averages;
+mod cost;
 mod decorrelate;
+mod division;
 mod fragment;
 mod partial;
 mod subqueries;
 
 pub use fragment::Fragment;
 use scrim_sources::{Printed, Printer};
-use scrim_sql::plan::{Expr, JoinKind, Rel, SubqueryKind};
+use scrim_sql::plan::{Column, ColumnSet, Expr, JoinKind, Rel, SubqueryKind};
 use scrim_types::{Context, Result};
 
 use crate::optimize::{equi_key, optimize, split};
@@ -54,15 +56,29 @@ impl Placer<'_> {
         done
     }
 
+    /// The result has the same columns, in the same order.
     fn place(&mut self, plan: Rel) -> Result<Rel> {
-        if let Some(printed) = self.print(&plan) {
-            return self.fragment(&plan, printed);
+        self.place_for(plan, None)
+    }
+
+    /// If the `needed` columns are given, the result may lack the others.
+    fn place_for(&mut self, plan: Rel, needed: Option<&ColumnSet>) -> Result<Rel> {
+        let mut columns = plan.columns();
+        let unread = needed.map_or(0, |needed| columns.extract_if(.., |own| !needed.contains(&own.id)).count());
+        let is_narrowed = unread > 0 && self.pushdown;
+        let narrowed = if is_narrowed { plan.project(columns.iter().map(Column::item).collect()) } else { plan };
+        if let Some(printed) = self.print(&narrowed) {
+            return self.fragment(&narrowed, printed, false);
         }
+        let plan = match narrowed {
+            Rel::Project { input, .. } if is_narrowed => *input,
+            plan => plan,
+        };
         if let Some(divided) = averages::as_sums(&plan)? {
             return self.place(divided);
         }
         if let Some((mut combined, results)) = self.aggregate_in_parts(&plan)? {
-            self.place_inputs(&mut combined)?;
+            self.place_inputs(&mut combined, None)?;
             return Ok(combined.project(results));
         }
         let mut plan = self.split_predicates(plan);
@@ -70,12 +86,24 @@ impl Placer<'_> {
             return self.with_subqueries(plan);
         }
         let secret = matches!(&plan, Rel::Barrier { card, .. } if card.secret);
-        self.secretly(secret, |placer| placer.place_inputs(&mut plan))?;
+        self.secretly(secret, |placer| placer.place_inputs(&mut plan, needed))?;
         Ok(plan)
     }
 
-    fn place_inputs(&mut self, plan: &mut Rel) -> Result<()> {
-        plan.inputs_mut().into_iter().try_for_each(|input| self.place(input.take()).map(|placed| *input = placed))
+    /// `needed` are the columns of `plan` that are read above it, if that is known.
+    fn place_inputs(&mut self, plan: &mut Rel, needed: Option<&ColumnSet>) -> Result<()> {
+        let mut needed = match plan {
+            Rel::Project { .. } | Rel::Aggregate { .. } => Some(ColumnSet::new()),
+            Rel::Filter { .. } | Rel::Join { .. } | Rel::Sort { .. } | Rel::Limit { .. } => needed.cloned(),
+            _ => None,
+        };
+        if let Some(needed) = &mut needed {
+            plan.exprs().into_iter().for_each(|expr| expr.collect_columns(needed));
+        }
+        for input in plan.inputs_mut() {
+            *input = self.place_for(input.take(), needed.as_ref())?;
+        }
+        Ok(())
     }
 
     fn printer(&self, plan: &Rel) -> Option<Printer> {
@@ -83,7 +111,7 @@ impl Placer<'_> {
     }
 
     fn print(&self, plan: &Rel) -> Option<Printed> {
-        self.printer(plan)?.print(plan)
+        self.printer(plan).filter(|_| !cost::has_heavy_grouping(plan))?.print(plan)
     }
 
     /// Gives the source those predicates of a filter or an inner join that it can take, and keeps the rest.

@@ -10,33 +10,42 @@ use scrim_sql::plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, JoinKind
 use scrim_types::{Result, Type};
 
 use super::Placer;
+use super::cost::has_heavy_grouping;
 use crate::estimate::Estimate;
 
 /// Grouping at the source pays where it leaves no more than this share of the rows.
 const MAX_SHARE_LEFT: f64 = 0.2;
+/// With more groups than this, a source takes longer over a row than it would to send it.
+const MAX_GROUPS: f64 = 250_000.0;
 
 type Results = Vec<(ColumnId, Expr)>;
 
 /// On its way down.
+#[derive(Clone)]
 struct Partial {
     calls: Vec<AggregateCall>,
     /// The columns that are read above.
     needed: ColumnSet,
     /// Keys of joins are among them, and so are likely to have many values.
     is_under_join: bool,
+    /// The whole aggregate has so many groups that it is kept from the source.
+    is_heavy: bool,
 }
 
 impl Placer<'_> {
     /// The aggregate that combines the parts, and the results in its terms. `None` if nothing is gained.
-    pub(super) fn aggregate_in_parts(&self, plan: &Rel) -> Result<Option<(Rel, Results)>> {
+    pub(super) fn aggregate_in_parts(&mut self, plan: &Rel) -> Result<Option<(Rel, Results)>> {
         let Rel::Aggregate { input, keys, calls } = plan else { return Ok(None) };
         if !self.pushdown || !calls.iter().all(has_parts) || !plan.exprs().into_iter().all(is_repeatable) {
             return Ok(None);
         }
         let parts: Vec<_> = calls.iter().map(|call| AggregateCall { id: ColumnId::fresh(), ..call.clone() }).collect();
         let needed = keys.iter().flat_map(|(_, key)| key.columns()).collect();
-        let partial = Partial { calls: parts.clone(), needed, is_under_join: false };
-        let Some(grouped) = self.beneath(input, partial) else { return Ok(None) };
+        let partial =
+            Partial { calls: parts.clone(), needed, is_under_join: false, is_heavy: has_heavy_grouping(plan) };
+        let mut made = None;
+        let Some(mut grouped) = self.beneath(input, partial, &mut made) else { return Ok(None) };
+        self.place_partial(&mut grouped, &made.unwrap_or_else(Rel::unit))?;
 
         let mut items: Vec<_> = plan.columns()[..keys.len()].iter().map(Column::item).collect();
         let mut wholes = Vec::new();
@@ -50,11 +59,38 @@ impl Placer<'_> {
         Ok(Some((grouped.aggregate(keys.clone(), wholes), items)))
     }
 
-    /// Like `plan`, with the needed columns and one for each call.
-    fn beneath(&self, plan: &Rel, mut partial: Partial) -> Option<Rel> {
-        if self.print(plan).is_some() {
-            return self.at_source(plan, partial);
+    /// Makes a fragment of the aggregate `made` alone, which lets its source run it in parts.
+    fn place_partial(&mut self, plan: &mut Rel, made: &Rel) -> Result<()> {
+        if plan == made
+            && let Some(printed) = self.printer(plan).and_then(|printer| printer.print(plan))
+        {
+            *plan = self.fragment(plan, printed, true)?;
+            return Ok(());
         }
+        let secret = matches!(plan, Rel::Barrier { card, .. } if card.secret);
+        self.secretly(secret, |placer| {
+            plan.inputs_mut().into_iter().try_for_each(|input| placer.place_partial(input, made))
+        })
+    }
+
+    /// Like `plan`, with the needed columns and one for each call. `made` is set to the new aggregate in it.
+    fn beneath(&self, plan: &Rel, partial: Partial, made: &mut Option<Rel>) -> Option<Rel> {
+        if self.print(plan).is_none() {
+            return self.within(plan, partial, made);
+        }
+        // Beneath a join of one source, the groups must be of rows that nearly all have a match.
+        let is_whole = |side: &&Rel| Estimate::public(side).rows * 0.8 <= Estimate::public(plan).rows;
+        if matches!(plan, Rel::Join { .. })
+            && partial.is_heavy
+            && plan.inputs().iter().all(is_whole)
+            && let Some(grouped) = self.within(plan, partial.clone(), made)
+        {
+            return Some(grouped);
+        }
+        Some(made.insert(self.at_source(plan, partial)?).clone())
+    }
+
+    fn within(&self, plan: &Rel, mut partial: Partial, made: &mut Option<Rel>) -> Option<Rel> {
         if !plan.exprs().into_iter().all(is_repeatable) {
             return None;
         }
@@ -62,7 +98,7 @@ impl Placer<'_> {
         match plan {
             Rel::Filter { input, predicates } => {
                 partial.needed.extend(predicates.iter().flat_map(Expr::columns));
-                Some(self.beneath(input, partial)?.filter(predicates.clone()))
+                Some(self.beneath(input, partial, made)?.filter(predicates.clone()))
             }
             Rel::Project { input, items } => {
                 let definitions: HashMap<_, _> = items.iter().cloned().collect();
@@ -70,7 +106,7 @@ impl Placer<'_> {
                 let mut items: Vec<_> = items.iter().filter(|(id, _)| partial.needed.contains(id)).cloned().collect();
                 partial.needed = items.iter().flat_map(|(_, expr)| expr.columns()).collect();
                 items.extend(results.iter().map(Column::item));
-                Some(self.beneath(input, partial)?.project(items))
+                Some(self.beneath(input, partial, made)?.project(items))
             }
             Rel::Barrier { input, card, columns } if !(card.secret && card.removes_rows) => {
                 let mut columns: Vec<_> =
@@ -78,7 +114,7 @@ impl Placer<'_> {
                 columns.extend(partial.calls.iter().map(|call| (call.call.function.name.to_owned(), call.column())));
                 let own: Vec<_> = columns.iter().map(|(_, column)| column.clone()).collect();
                 Some(Rel::Barrier {
-                    input: Box::new(self.beneath(input, partial)?.select(&own)),
+                    input: Box::new(self.beneath(input, partial, made)?.select(&own)),
                     card: card.clone(),
                     columns,
                 })
@@ -95,7 +131,7 @@ impl Placer<'_> {
                     && fits(right)
                     && (!fits(left) || Estimate::public(right).rows > Estimate::public(left).rows);
                 let side = Some(if is_right { right } else { left }).filter(|side| fits(side))?;
-                let side = self.beneath(side, Partial { is_under_join: true, ..partial })?;
+                let side = self.beneath(side, Partial { is_under_join: true, ..partial }, made)?;
                 let (left, right) = if is_right { ((**left).clone(), side) } else { (side, (**right).clone()) };
                 Some(left.join(*kind, right, on.clone()))
             }
@@ -112,7 +148,7 @@ impl Placer<'_> {
             key.ty.key_type().is_none() || estimate.spread(key).is_some_and(|spread| spread.has_fixed_form)
         };
         let pays = match estimate.groups(keys.iter().map(|(_, key)| key)) {
-            Some(groups) => groups <= estimate.rows * MAX_SHARE_LEFT,
+            Some(groups) => groups <= MAX_GROUPS.min(estimate.rows * MAX_SHARE_LEFT),
             None => !partial.is_under_join,
         };
         let cannot_fail = partial.calls.iter_mut().flat_map(inputs_mut).all(|expr| cannot_fail(expr));
@@ -120,7 +156,8 @@ impl Placer<'_> {
         if keys.is_empty() || !keys.iter().all(is_one_value) || !pays || !cannot_fail {
             return None;
         }
-        Some(plan.clone().aggregate(keys, partial.calls)).filter(|grouped| self.print(grouped).is_some())
+        Some(plan.clone().aggregate(keys, partial.calls))
+            .filter(|grouped| self.printer(grouped).and_then(|printer| printer.print(grouped)).is_some())
     }
 }
 

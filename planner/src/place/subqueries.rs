@@ -32,12 +32,10 @@ impl Placer<'_> {
                 let later = predicates.split_off(predicates.iter().position(Expr::has_subquery).unwrap_or(0));
                 input.filter(predicates).filter(later)
             }
+            plan if !correlated => return self.place(plan),
             plan => plan,
         };
-        self.place_inputs(&mut plan)?;
-        if !correlated {
-            return Ok(plan);
-        }
+        self.place_inputs(&mut plan, None)?;
         let mut input = plan
             .inputs_mut()
             .pop()

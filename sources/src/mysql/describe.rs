@@ -35,6 +35,7 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
                 from: format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1])),
                 columns: Vec::new(),
                 rows: None,
+                pages: None,
                 statistics: Arc::default(),
             };
             found.entry((schema, row[1].clone())).or_insert_with(empty).columns.push(column.clone());
@@ -139,6 +140,7 @@ pub async fn describe_query(driver: Arc<MySqlDriver>, query: &str) -> Result<Lay
     };
     // The connection is not kept, since it would remember the statement's columns after they changed.
     Ok(Layout {
+        pages: None,
         statistics: Arc::default(),
         from: query.to_owned(),
         columns: prepared.columns().iter().enumerate().map(described).collect(),

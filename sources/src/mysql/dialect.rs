@@ -93,6 +93,7 @@ impl Dialect for MySql {
         Abilities {
             whole_language: false,
             hashes_arrays: false,
+            readers: 1,
             shows_whole_keys: false,
             max_tables: 60,
             max_operators: 400,

@@ -147,7 +147,7 @@ impl Settings {
 }
 
 /// By the simple protocol.
-async fn run(client: &mut PgWireClient, sql: &str) -> Result<Vec<Vec<String>>, SqlState> {
+pub async fn run(client: &mut PgWireClient, sql: &str) -> Result<Vec<Vec<String>>, SqlState> {
     client.send(Message::Query(Query::new(sql.to_owned()))).await.map_err(|_| SqlState::CONNECTION_FAILURE)?;
     let mut outcome = Ok(Vec::new());
     loop {
@@ -175,7 +175,12 @@ pub struct PostgresWriter {
 impl Writer for PostgresWriter {
     fn dialect(&self) -> Arc<dyn Dialect> {
         // Only names and text literals are asked of it, which are the same in every release.
-        Arc::new(super::dialect::Postgres { major_version: 15, is_utf8: true, default_collation_is_c: false })
+        Arc::new(super::dialect::Postgres {
+            major_version: 15,
+            is_utf8: true,
+            default_collation_is_c: false,
+            readers: 1,
+        })
     }
 
     async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>> {

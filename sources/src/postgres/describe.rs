@@ -1,6 +1,7 @@
 //! Reads the layout of tables from a PostgreSQL source's catalog, with the statistics of their columns.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use scrim_types::{Context, EnumType, Result, Type, Value, stable_oid};
@@ -15,7 +16,8 @@ use crate::table::{ColumnStatistics, Layout, Search, SourceColumn, Storage, Tabl
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
-           datcollate IN ('C', 'POSIX') AND datctype IN ('C', 'POSIX') AND coalesce(to_jsonb(d) ->> 'datlocprovider', 'c') = 'c'
+           datcollate IN ('C', 'POSIX') AND datctype IN ('C', 'POSIX') AND coalesce(to_jsonb(d) ->> 'datlocprovider', 'c') = 'c',
+           current_setting('max_parallel_workers_per_gather')::int8
     FROM pg_catalog.pg_database d WHERE datname = current_database()";
 
 const COLUMNS: &str = "
@@ -27,9 +29,19 @@ const COLUMNS: &str = "
            END,
            EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY (conkey))
                AND NOT (c.relkind = 'r' AND c.relhassubclass),
-           CASE WHEN c.relkind IN ('r', 'm')
-                 AND NOT EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indkey[0] = a.attnum)
-                THEN c.reltuples::float8 END
+           CASE WHEN c.relkind NOT IN ('r', 'm') OR c.relhassubclass THEN 'unknown'
+                WHEN NOT EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indkey[0] = a.attnum)
+                THEN CASE WHEN c.reltuples < 10000 THEN 'short scan' ELSE 'long scan' END
+                WHEN c.reltuples < 100000 OR c.relrowsecurity THEN 'index'
+                WHEN EXISTS (SELECT FROM pg_catalog.pg_index JOIN pg_catalog.pg_opclass o ON o.oid = indclass[0]
+                             JOIN pg_catalog.pg_am m ON m.oid = o.opcmethod
+                             WHERE indrelid = c.oid AND indkey[0] = a.attnum AND indisvalid AND indpred IS NULL
+                               AND o.opcdefault AND m.amname = 'btree')
+                 AND EXISTS (SELECT FROM pg_catalog.pg_stats s WHERE s.schemaname = n.nspname AND s.tablename = c.relname
+                               AND s.attname = a.attname AND abs(s.correlation) > 0.9)
+                THEN 'clustered' END,
+           CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass AND c.relpages > 1 AND c.relam = 2
+                THEN CASE WHEN has_table_privilege(c.oid, 'SELECT') THEN c.relpages::int8 END END
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -46,20 +58,23 @@ const STATISTICS: &str = "
 
 /// Smaller tables are read so quickly that their statistics decide nothing.
 const MIN_ROWS_FOR_STATISTICS: f64 = 1000.0;
-const LONG_SCAN_ROWS: f64 = 10_000.0;
 
 /// The OIDs of no collation, the database's default, and C.
 const PLAIN_COLLATIONS: [i64; 3] = [0, 100, 950];
 
 pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Result<Survey> {
     use Type::{Bool, Float8, Int8, Text};
-    let server = fetch(driver.clone(), SERVER, Vec::new(), &[Int8, Bool, Bool]).await?.concat();
+    let server = fetch(driver.clone(), SERVER, Vec::new(), &[Int8, Bool, Bool, Int8]).await?.concat();
     let flag = |value: Option<&Value>| value == Some(&Value::Bool(true));
     let major_version = server.first().and_then(Value::as_int).unwrap_or(0);
-    let dialect = Postgres { major_version, is_utf8: flag(server.get(1)), default_collation_is_c: flag(server.get(2)) };
+    // As many processes as the source gives to a query of its own, and no more than the gateway can keep up with.
+    let workers = server.get(3).and_then(Value::as_int).unwrap_or(0) as usize;
+    let readers = (1 + workers).min(std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let (is_utf8, default_collation_is_c) = (flag(server.get(1)), flag(server.get(2)));
+    let dialect = Postgres { major_version, is_utf8, default_collation_is_c, readers };
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
-    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Float8];
+    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Text, Int8];
     let columns = fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types).await?;
     let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
     let large = tables.iter().filter(|table| table[0][3].as_float() >= Some(MIN_ROWS_FOR_STATISTICS));
@@ -77,6 +92,8 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
             from: format!("{}.{}", dialect.quote(&schema), dialect.quote(&name)),
             columns: table.iter().map(|row| Arc::new(column(&driver.name, &row[4..]))).collect(),
             rows: table[0][3].as_float().filter(|rows| *rows > 0.0),
+            // An earlier release would scan the whole table for each range.
+            pages: table[0][13].as_int().filter(|_| major_version >= 14).map(|pages| pages as u32),
             statistics: Arc::default(),
         };
         let own = measures.get(&table[0][..2]).copied().unwrap_or_default();
@@ -115,10 +132,11 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         in_primary_key: row[7] == Value::Bool(true),
         reading,
         storage: Storage::Exact,
-        search: match row.get(8).and_then(Value::as_float) {
-            Some(LONG_SCAN_ROWS..) => Search::LongScan,
-            Some(_) => Search::ShortScan,
-            None => Search::IndexOrUnknown,
+        search: match row.get(8).and_then(Value::as_text) {
+            Some("long scan") => Search::LongScan,
+            Some("short scan") => Search::ShortScan,
+            Some("clustered") => Search::ClusteredIndex,
+            _ => Search::IndexOrUnknown,
         },
         collation: None,
         guess: None,
@@ -172,10 +190,5 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
         columns.push(Arc::new(column(&driver.name, &row)));
     }
     let names: Vec<_> = columns.iter().map(|column| format!("\"{}\"", column.name.replace('"', "\"\""))).collect();
-    Ok(Layout {
-        from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")),
-        columns,
-        rows: None,
-        statistics: Arc::default(),
-    })
+    Ok(Layout { from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")), columns, ..Layout::default() })
 }

@@ -44,6 +44,7 @@ pub struct Postgres {
     /// In another encoding, text sorts otherwise and a literal may not convert.
     pub is_utf8: bool,
     pub default_collation_is_c: bool,
+    pub readers: usize,
 }
 
 impl Postgres {
@@ -135,6 +136,7 @@ impl Dialect for Postgres {
         Abilities {
             whole_language: true,
             hashes_arrays: self.major_version >= 14,
+            readers: self.readers,
             shows_whole_keys: true,
             max_tables: 1000,
             max_operators: 1_000_000,

@@ -9,7 +9,7 @@ use pgwire::messages::data::{DataRow, FieldDescription, RowDescription};
 use pgwire::messages::extendedquery::{
     Bind, Close, Describe, Execute, Parse, Sync, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
 };
-use pgwire::messages::response::ErrorResponse;
+use pgwire::messages::response::{ErrorResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Message};
 use scrim_types::{Result, SqlState, Type, Value};
 
@@ -41,18 +41,16 @@ impl Exchange {
         arguments: &[Value],
         formats: &[Format],
     ) -> Result<Self> {
-        let encode = |(ty, value): (&Type, &Value)| {
-            let mut bytes = Vec::new();
-            (!value.is_null()).then(|| ty.encode(value, &mut bytes).map(|()| Bytes::from(bytes))).transpose()
-        };
-        let arguments = request.parameters.iter().zip(arguments).map(encode).collect::<Result<Vec<_>>>()?;
+        let arguments = encoded(&request, arguments)?;
         let keep_prepared = request.is_repeated();
         let mut exchange = Self { driver, request, lease: None, first_reply: None, fields: Vec::new() };
         loop {
             let driver = &exchange.driver;
             let lease = exchange.lease.insert(driver.pool.lease(&driver.name, || driver.connect()).await?);
             let reply =
-                match send(&mut lease.connection, &exchange.request, arguments.clone(), formats, keep_prepared).await {
+                match send(&mut lease.connection, &exchange.request, arguments.clone(), formats, keep_prepared, None)
+                    .await
+                {
                     Some(()) => first_reply(&mut lease.connection).await,
                     None => None,
                 };
@@ -67,6 +65,19 @@ impl Exchange {
                 return Err(connection_lost(&exchange.driver.name));
             }
         }
+    }
+
+    /// On a connection whose transaction has begun, and which it ends. The rows come in binary.
+    pub async fn last_in_transaction(
+        driver: Arc<PostgresDriver>,
+        mut lease: Lease<Connection>,
+        request: Arc<Request>,
+        arguments: &[Value],
+    ) -> Result<Self> {
+        let arguments = encoded(&request, arguments)?;
+        let sent = send(&mut lease.connection, &request, arguments, &[Format::Binary], false, Some("COMMIT")).await;
+        sent.ok_or_else(|| connection_lost(&driver.name))?;
+        Ok(Self { driver, request, lease: Some(lease), first_reply: None, fields: Vec::new() })
     }
 
     pub fn is_running(&self) -> bool {
@@ -91,9 +102,12 @@ impl Exchange {
                     lease.connection.forget(self.request.id);
                     failure = Some(refused(&self.driver.name, state(&error)));
                 }
-                Some(Ok(Reply::ReadyForQuery(_))) => {
-                    self.lease.take().into_iter().for_each(|lease| self.driver.pool.release(lease))
-                }
+                Some(Ok(Reply::ReadyForQuery(ready))) => self
+                    .lease
+                    .take()
+                    .into_iter()
+                    .filter(|_| is_idle(&ready))
+                    .for_each(|it| self.driver.pool.release(it)),
                 Some(Ok(_)) => {}
                 Some(Err(_)) | None => {
                     self.lease = None;
@@ -115,8 +129,8 @@ impl Drop for Exchange {
             let client = &mut lease.connection.client;
             let drain = async {
                 while let Some(Ok(reply)) = client.next().await {
-                    if let Reply::ReadyForQuery(_) = reply {
-                        return true;
+                    if let Reply::ReadyForQuery(ready) = reply {
+                        return is_idle(&ready);
                     }
                 }
                 false
@@ -131,12 +145,26 @@ impl Drop for Exchange {
     }
 }
 
+/// A connection that a failure has left inside a transaction is not kept.
+fn is_idle(ready: &ReadyForQuery) -> bool {
+    ready.status == TransactionStatus::Idle
+}
+
+fn encoded(request: &Request, arguments: &[Value]) -> Result<Vec<Option<Bytes>>> {
+    let encode = |(ty, value): (&Type, &Value)| {
+        let mut bytes = Vec::new();
+        (!value.is_null()).then(|| ty.encode(value, &mut bytes).map(|()| Bytes::from(bytes))).transpose()
+    };
+    request.parameters.iter().zip(arguments).map(encode).collect()
+}
+
 async fn send(
     connection: &mut Connection,
     request: &Request,
     arguments: Vec<Option<Bytes>>,
     formats: &[Format],
     keep_prepared: bool,
+    afterwards: Option<&str>,
 ) -> Option<()> {
     let name = |id: u64| Some(format!("s{id}"));
     let is_prepared = connection.prepared.contains(&request.id);
@@ -163,7 +191,13 @@ async fn send(
     if !is_prepared {
         messages.push(Message::Describe(Describe::new(TARGET_TYPE_BYTE_PORTAL, None)));
     }
-    for message in messages.into_iter().chain([Message::Execute(Execute::new(None, 0)), Message::Sync(Sync::new())]) {
+    let execute = || Message::Execute(Execute::new(None, 0));
+    messages.push(execute());
+    if let Some(sql) = afterwards {
+        let bind = Bind::new(None, None, Vec::new(), Vec::new(), Vec::new());
+        messages.extend([Message::Parse(Parse::new(None, sql.into(), Vec::new())), Message::Bind(bind), execute()]);
+    }
+    for message in messages.into_iter().chain([Message::Sync(Sync::new())]) {
         connection.client.feed(message).await.ok()?;
     }
     connection.client.flush().await.ok()

@@ -1,4 +1,4 @@
-//! Work that a source computes exactly, but far more slowly than the gateway would.
+//! Where PostgreSQL's planner, given the plain statement, would choose a slow way.
 
 use scrim_functions::Comparison;
 use scrim_sql::plan::{Expr, Op, Rel};
@@ -7,6 +7,16 @@ use super::Printer;
 use crate::table::Search;
 
 impl Printer {
+    /// The test of `value` against `array` in a form that hides its length, which the planner then takes to be short.
+    pub(super) fn probe(&mut self, value: &Expr, array: &Expr) -> Option<String> {
+        self.probed.as_ref().filter(|(keys, _)| keys == array && value.ty.is_integer())?;
+        let column = self.operand(value, false)?;
+        column.column().filter(|column| column.search == Search::ClusteredIndex)?;
+        let keys = self.expr(array)?.sql;
+        self.probed = Some((array.clone(), true));
+        Some(format!("({} = ANY ((SELECT {keys})::{}))", column.sql, array.ty.typname()))
+    }
+
     /// Whether the source would read a table anew for each outer row of this subquery, which has just been printed.
     /// The gateway reads it once, for the keys of all those rows.
     pub(super) fn would_rescan(&mut self, subquery: &Rel) -> bool {

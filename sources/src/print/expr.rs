@@ -180,6 +180,9 @@ impl Printer {
         conditional: bool,
     ) -> Option<String> {
         let dialect = self.dialect.clone();
+        if let Some(probe) = (filtering && !conditional).then(|| self.probe(value, array)).flatten() {
+            return Some(probe);
+        }
         if self.abilities.whole_language {
             let mut is_hashed = self.abilities.hashes_arrays && matches!(array.op, Op::Parameter(_));
             let (value, operator) = match test {

@@ -10,6 +10,7 @@ mod rel;
 mod select;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use expr::comparison;
@@ -29,6 +30,8 @@ pub struct Printed {
     pub statement: Statement,
     /// They read no column. The caller computes them, and passes their values in this order.
     pub parameters: Vec<Expr>,
+    /// See [`Printer::probing`].
+    pub probes: bool,
 }
 
 pub struct Printer {
@@ -47,6 +50,9 @@ pub struct Printer {
     /// A card in it removes rows that are secret.
     hides_rows: bool,
     redacted: bool,
+    pages: Option<Range<u32>>,
+    /// An array of keys for which an index is to be probed, and whether one is.
+    probed: Option<(Expr, bool)>,
 }
 
 /// The source of all the tables that a plan reads, its subqueries aside.
@@ -85,12 +91,25 @@ impl Printer {
             hides_rows: plan
                 .any(&mut |rel| matches!(rel, Rel::Barrier { card, .. } if card.secret && card.removes_rows)),
             redacted: false,
+            pages: None,
+            probed: None,
         })
     }
 
     /// Prints each card whose insides are secret as if it were a table. The result is for showing, not for running.
     pub fn redacted(self) -> Self {
         Self { redacted: true, ..self }
+    }
+
+    /// For a plan of one table: reads only these of its [pages](SourceTable::page_ranges).
+    pub fn within(self, pages: Range<u32>) -> Self {
+        Self { pages: Some(pages), ..self }
+    }
+
+    /// For a plan of one table: if a column that is tested against `keys` has a clustered index, makes the source use
+    /// it. Left to itself, PostgreSQL scans the table for a few thousand keys.
+    pub fn probing(self, keys: Expr) -> Self {
+        Self { probed: Some((keys, false)), ..self }
     }
 
     pub fn print(mut self, plan: &Rel) -> Option<Printed> {
@@ -102,8 +121,14 @@ impl Printer {
         let (sql, parameters) = self.number_parameters(&text)?;
         let request = Arc::new(Request::new(sql, Expr::types(&parameters), columns));
         Some(Printed {
-            statement: Statement { request, source: self.source, description: self.description },
+            statement: Statement {
+                request,
+                source: self.source,
+                description: self.description,
+                readers: self.abilities.readers,
+            },
             parameters,
+            probes: self.probed.is_some_and(|(_, is_used)| is_used),
         })
     }
 

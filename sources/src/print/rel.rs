@@ -1,5 +1,7 @@
 //! Relational operators as `SELECT` statements.
 
+use std::ops::Range;
+
 use scrim_functions::Comparison;
 use scrim_sql::plan::{
     AggregateCall, Barrier, Column, ColumnId, Exclusion, Expr, Frame, FrameBound, FrameUnit, JoinKind, Op, Rel,
@@ -20,8 +22,12 @@ impl Printer {
                 let table = table.downcast::<SourceTable>().filter(|table| table.source.id == self.source.id)?;
                 let alias = self.alias()?;
                 let terms = columns.iter().map(|(position, column)| (column.id, table.term(&alias, *position)));
+                let within = |pages: &Range<u32>| {
+                    format!("{alias}.ctid >= '({},0)'::tid AND {alias}.ctid < '({},0)'::tid", pages.start, pages.end)
+                };
+                let conditions = self.pages.iter().map(within).collect();
                 Some(self.with_columns(
-                    Select { from: format!("{} {alias}", table.from), ..Select::default() },
+                    Select { from: format!("{} {alias}", table.from), conditions, ..Select::default() },
                     terms.collect(),
                 ))
             }

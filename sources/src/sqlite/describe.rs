@@ -65,7 +65,13 @@ fn layout(
             .ok()
     };
     let rows = (is_table && !without_rowid).then(highest).flatten();
-    Ok(Some(Layout { columns: columns.collect::<rusqlite::Result<_>>()?, from, rows, statistics: Arc::default() }))
+    Ok(Some(Layout {
+        columns: columns.collect::<rusqlite::Result<_>>()?,
+        from,
+        rows,
+        pages: None,
+        statistics: Arc::default(),
+    }))
 }
 
 /// By SQLite's own rules, which look for these letters anywhere in the declaration.
@@ -137,6 +143,7 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
         from: query.to_owned(),
         columns: columns.into_iter().map(Arc::new).collect(),
         rows: None,
+        pages: None,
         statistics: Arc::default(),
     })
 }

@@ -49,6 +49,7 @@ impl Dialect for Sqlite {
         Abilities {
             whole_language: false,
             hashes_arrays: false,
+            readers: 1,
             shows_whole_keys: true,
             max_tables: 60,
             max_operators: 400,

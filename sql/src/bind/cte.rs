@@ -75,8 +75,9 @@ impl Binder<'_> {
             self.query(select)?
         };
         name_columns(cte, &mut query)?;
-        // Copies of a volatile query would disagree.
-        if query.plan.is_volatile() && query.plan.outer_columns().is_empty() {
+        // Copies of a volatile query would disagree. Whether those of an aggregate are worth sharing is left open.
+        let aggregates = query.plan.any(&mut |rel| matches!(rel, Rel::Aggregate { .. }));
+        if (aggregates || query.plan.is_volatile()) && query.plan.outer_columns().is_empty() {
             query.plan = Rel::Shared { key: Buffer::handle(), input: Box::new(query.plan) };
         }
         Ok(query)

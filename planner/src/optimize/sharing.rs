@@ -1,0 +1,39 @@
+//! Decides which `WITH` queries are computed once. The rest are written out at each use, where filters reach them.
+
+use scrim_sources::SourceTable;
+use scrim_sql::plan::Rel;
+
+use crate::estimate::Estimate;
+
+/// A table with fewer rows is as soon read again.
+const MIN_ROWS: f64 = 500_000.0;
+
+pub fn inline_cheap_queries(mut plan: Rel) -> Rel {
+    let mut uses = Vec::new();
+    plan.any(&mut |rel| {
+        if let Rel::Shared { key, .. } = rel {
+            uses.push(key.clone());
+        }
+        false
+    });
+    if uses.is_empty() {
+        return plan;
+    }
+    plan.visit_mut(&mut |rel| {
+        while let Rel::Shared { key, input } = rel {
+            let is_repeated = uses.iter().filter(|other| *other == key).count() > 1;
+            if input.is_volatile() || is_repeated && is_costly(input) {
+                break;
+            }
+            *rel = input.take();
+        }
+    });
+    plan
+}
+
+fn is_costly(plan: &Rel) -> bool {
+    // The working table of a recursive query has other rows in each round.
+    let reads_sources_alone =
+        !plan.any(&mut |rel| matches!(rel, Rel::Scan { table, .. } if table.downcast::<SourceTable>().is_none()));
+    reads_sources_alone && Estimate::public(plan).largest_table >= MIN_ROWS
+}

@@ -1,0 +1,34 @@
+//! Runs the parts of one statement on several connections, which share a snapshot and so see the same rows.
+
+use std::sync::Arc;
+
+use futures::stream::{self, StreamExt};
+
+use super::connect::run;
+use super::exchange::Exchange;
+use super::{PostgresDriver, batches};
+use crate::statement::{Batches, Part};
+
+/// Each part is one of the processes that the source would give to a parallel plan, and so starts none itself.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL max_parallel_workers_per_gather = 0";
+
+/// `None` if connections are scarce, or the source will not share a snapshot. No part has started then.
+pub async fn start(driver: Arc<PostgresDriver>, parts: Vec<Part>) -> Option<Batches> {
+    let (mut leases, mut joining) = (Vec::new(), None);
+    for _ in &parts {
+        let mut lease = driver.pool.lease_spare(&driver.name, || driver.connect()).await?;
+        let step = joining.as_deref().unwrap_or("SELECT pg_catalog.pg_export_snapshot()");
+        let rows = run(&mut lease.connection.client, &format!("{BEGIN}; {step}")).await.ok()?;
+        if joining.is_none() {
+            let snapshot =
+                rows.concat().pop().filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-'))?;
+            joining = Some(format!("SET TRANSACTION SNAPSHOT '{snapshot}'"));
+        }
+        leases.push(lease);
+    }
+    let streams = leases.into_iter().zip(parts).map(|(lease, Part { request, arguments })| {
+        let driver = driver.clone();
+        batches(request.clone(), async move { Exchange::last_in_transaction(driver, lease, request, &arguments).await })
+    });
+    Some(stream::select_all(streams).boxed())
+}
