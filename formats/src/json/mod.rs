@@ -68,7 +68,12 @@ impl Extraction {
     }
 }
 
-impl Match<'_> {
+impl<'a> Match<'a> {
+    /// The whole of a valid document.
+    pub fn of(json: &'a str) -> Option<Self> {
+        Some(Self(Raw::new(json))).filter(|found| found.0.kind() != Kind::Null)
+    }
+
     /// `converter` reads text. `None` if it cannot read this.
     pub fn convert(self, converter: &Converter, sides: Trim) -> Option<Value> {
         let text = match self.0.kind() {

@@ -112,6 +112,15 @@ impl JsonPath {
         })
     }
 
+    /// Its keys, if it has nothing else.
+    pub fn keys(&self) -> Option<Vec<&str>> {
+        let keys = self.steps.iter().map(|step| match step {
+            Step::Keys(keys) if keys.len() == 1 => Some(keys[0].as_str()),
+            _ => None,
+        });
+        keys.collect()
+    }
+
     /// With `leaf_to_null`, a missing last key is a `None`.
     pub(super) fn find<'n, 'a>(
         &self,

@@ -39,8 +39,10 @@ impl CopyOptions {
     }
 
     fn write_escaped(&self, mut text: &[u8], out: &mut Vec<u8>) {
-        let is_special = |&byte: &u8| matches!(byte, 0x08..=0x0D | b'\\') || byte == self.delimiter;
-        while let Some(index) = text.iter().position(is_special) {
+        let is_special = |&byte: &u8| matches!(byte, 0x08..=0x0D) | (byte == b'\\') | (byte == self.delimiter);
+        // Without an early exit, the test of a whole field is vectorised.
+        let has_special = text.iter().fold(false, |found, byte| found | is_special(byte));
+        while has_special && let Some(index) = text.iter().position(is_special) {
             out.extend_from_slice(&text[..index]);
             let letter = match text[index] {
                 control @ 0x08..=0x0D => b"btnvfr"[usize::from(control - 0x08)],

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
+use arrow::array::AsArray;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use scrim_catalog::{HopType, JsonField, JsonSource, Trim};
-use scrim_formats::{Converter, Extraction, Format, JsonPath, sql_type};
-use scrim_sql::plan::{Column, Extended, Extender, Extension, Handle, Rel};
+use scrim_formats::{Converter, Extraction, Format, JsonPath, Match, sql_type};
+use scrim_sql::plan::{Column, Expr, Extended, Extender, Extension, Handle, Rel};
 use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Batch, Builder, Error, Reader, Result, Type, Value};
 
 use super::{CardPlan, Cards, Site, position_of};
 use crate::redact::Blame;
+
+/// Each field that is picked at the source unpacks the document again, so for more it is cheaper to send it whole.
+const MAX_PICKED: usize = 8;
 
 impl Cards<'_> {
     pub(super) fn json(&self, site: Site, source: &JsonSource) -> Result<CardPlan> {
@@ -55,23 +59,46 @@ impl Cards<'_> {
             outputs.push(OutputColumn { typmod, ..OutputColumn::new(&column.name, value.ty.clone()) });
             values.push(value);
         }
-        let document = match own[find(&source.document_column)?].expr() {
-            bytes if bytes.ty == Type::Bytea => bytes,
-            other => other.cast(&Type::Text),
+        let (rows, document) = (parent.query.plan, own[find(&source.document_column)?].expr());
+        // Where a missing path is an error, every path must be followed, whether or not its field is read.
+        let keys = paths.iter().map(JsonPath::keys).collect::<Option<Vec<_>>>().filter(|_| source.ignore_missing_path);
+        let (documents, paths): (Vec<_>, _) =
+            match keys.filter(|keys| document.ty == Type::Jsonb && keys.len() <= MAX_PICKED) {
+                Some(keys) => (keys.iter().map(|keys| picked(&document, keys)).collect::<Result<_>>()?, None),
+                None if document.ty == Type::Bytea => (vec![document], Some(paths)),
+                None => (vec![document.cast(&Type::Text)], Some(paths)),
+            };
+        // A projection of their own lets the source compute them.
+        let texts: Vec<_> = documents.iter().map(|document| Column::fresh(document.ty.clone())).collect();
+        let rows = rows.extend(texts.iter().map(|text| text.id).zip(documents).collect());
+        let extend = |rows: Rel, text: &Column, extender: Arc<dyn Extender>, columns| Rel::Extend {
+            input: Box::new(rows),
+            args: vec![text.expr()],
+            extender: Handle(extender),
+            columns,
         };
-        let extraction = Extraction {
-            paths,
-            ignore_missing_path: source.ignore_missing_path,
-            leaf_to_null: source.default_path_leaf_to_null,
+        let plan = match paths {
+            Some(paths) => {
+                let (ignore_missing_path, leaf_to_null) =
+                    (source.ignore_missing_path, source.default_path_leaf_to_null);
+                let extraction = Extraction { paths, ignore_missing_path, leaf_to_null };
+                let card = JsonFields { extraction, fields, document: texts[0].ty.clone(), blame: site.blame("") };
+                extend(rows, &texts[0], Arc::new(card), added)
+            }
+            None => fields.into_iter().zip(&texts).zip(added).fold(rows, |rows, ((field, text), (_, column))| {
+                extend(rows, text, Arc::new(field), vec![(0, column)])
+            }),
         };
-        let extender =
-            Handle(Arc::new(JsonFields { extraction, fields, document: document.ty.clone(), blame: site.blame("") })
-                as Arc<dyn Extender>);
-        let plan = Rel::Extend { input: Box::new(parent.query.plan), args: vec![document], extender, columns: added }
-            .compute(values);
+        let plan = plan.compute(values);
         let query = if secret { site.guard(plan, outputs, true, false) } else { Query { plan, columns: outputs } };
         Ok(CardPlan { query, key: site.card.key() })
     }
+}
+
+/// The JSON text of one member of a `jsonb` document.
+fn picked(document: &Expr, keys: &[&str]) -> Result<Expr> {
+    let member = |object, key: &&str| Expr::operator("->", object, Expr::literal(*key, Type::Text));
+    Ok(keys.iter().try_fold(document.clone(), member)?.cast(&Type::Text))
 }
 
 #[derive(Debug)]
@@ -153,13 +180,42 @@ impl Extracting {
     }
 }
 
+/// By itself, a field converts values that have been picked already.
+impl Extender for Field {
+    fn name(&self) -> &'static str {
+        "Convert JSON"
+    }
+
+    fn is_one_for_one(&self) -> bool {
+        true
+    }
+
+    fn reads_earlier_rows(&self) -> bool {
+        self.repeated
+    }
+
+    fn start(self: Arc<Self>, _: Vec<usize>) -> Box<dyn Extension> {
+        Box::new(Converting { field: self, previous: Value::Null })
+    }
+}
+
+struct Converting {
+    field: Arc<Field>,
+    previous: Value,
+}
+
+impl Extension for Converting {
+    fn extend(&mut self, args: Batch) -> BoxFuture<'_, Result<Extended>> {
+        let mut builder = Builder::new(&sql_type(self.field.hop_type), args.rows);
+        let mut texts = args.columns[0].as_string_view().iter();
+        let pushed =
+            texts.try_for_each(|text| self.field.push(text.and_then(Match::of), &mut builder, &mut self.previous));
+        ready(pushed.map(|()| Extended { origins: None, columns: vec![builder.finish()] })).boxed()
+    }
+}
+
 impl Field {
-    fn push(
-        &self,
-        found: Option<scrim_formats::Match>,
-        builder: &mut Builder,
-        previous: &mut Value,
-    ) -> Result<(), Error> {
+    fn push(&self, found: Option<Match>, builder: &mut Builder, previous: &mut Value) -> Result<(), Error> {
         let value = found.map_or(Some(Value::Null), |found| found.convert(&self.converter, self.trim));
         let value = value.ok_or_else(|| self.blame.unconvertible(self.hop_type))?;
         if !self.repeated || !value.is_null() {

@@ -15,6 +15,8 @@ use super::{BATCH_ROWS, Execution};
 
 /// A predicate is tried on a column's distinct values if each stands for at least this many rows.
 const MIN_REPEATS: usize = 8;
+/// These are as soon tested one by one.
+const FEW_ROWS: usize = 500;
 
 #[derive(Debug)]
 pub struct KeyedTable {
@@ -132,7 +134,7 @@ impl<'a> Search<'a> {
             }
         }
         for predicate in keyless {
-            if best.rows > BATCH_ROWS
+            if best.rows > FEW_ROWS
                 && let Some((id, keys)) = best.passing_values(execution, predicate)
             {
                 best.consider(id, keys);

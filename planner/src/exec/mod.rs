@@ -101,7 +101,7 @@ impl Execution {
         finish: impl Fn(Batch) -> Result<T> + Send + 'static,
     ) -> stream::BoxStream<'static, Result<T>> {
         let (runtime, stopped) = (self.runtime.clone(), self.stopped.clone());
-        let is_light = plan.subqueries.is_empty() && is_light(&plan.root);
+        let (is_light, is_long) = (plan.subqueries.is_empty() && is_light(&plan.root), is_long(&plan.root));
         let read_ahead = (!is_light).then(|| self.read_ahead.insert(ReadAhead::default()).clone());
         let start = async move {
             for subquery in &plan.subqueries {
@@ -113,6 +113,7 @@ impl Execution {
         let results = stream::once(start).try_flatten().map(move |batch| finish(batch?)).boxed();
         match read_ahead {
             Some(read_ahead) => runtime.offload(read_ahead.during(results), stopped),
+            None if is_long => runtime.offload(results, stopped),
             None => results,
         }
     }
@@ -397,6 +398,15 @@ fn is_light(plan: &Rel) -> bool {
         | Rel::Limit { input, .. }
         | Rel::Barrier { input, .. } => is_light(input),
         _ => false,
+    }
+}
+
+/// Whether a light plan has so many rows that computing them is best overlapped with sending them.
+fn is_long(plan: &Rel) -> bool {
+    const LONG_ROWS: f64 = 100_000.0;
+    match Fragment::of(plan) {
+        Some(fragment) => fragment.estimate.rows >= LONG_ROWS,
+        None => plan.inputs().first().is_some_and(|input| is_long(input)),
     }
 }
 

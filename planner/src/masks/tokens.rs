@@ -108,8 +108,12 @@ impl Tokens {
             match self.pattern.token {
                 Token::Uuid => write_uuid(&mut token, hash),
                 Token::Sequence => {
-                    token += itoa::Buffer::new()
-                        .format(i128::from(self.pattern.sequence_start) + (hash >> (128 - TEXT_BITS)) as i128)
+                    let (start, number) = (self.pattern.sequence_start, (hash >> (128 - TEXT_BITS)) as i64);
+                    let mut digits = itoa::Buffer::new();
+                    token += match start.checked_add(number) {
+                        Some(narrow) => digits.format(narrow),
+                        None => digits.format(i128::from(start) + i128::from(number)),
+                    };
                 }
             }
             token += &self.pattern.suffix;

@@ -14,6 +14,10 @@ SELECT o_orderkey AS id,
        jsonb_build_object('status', o_orderstatus, 'customer', o_custkey, 'note', o_comment,
                           'handling', jsonb_build_object('clerk', o_clerk, 'day', o_orderdate)) AS body
 FROM orders LIMIT (SELECT count(*) * 2 / 3 FROM orders);
+CREATE TABLE event_text AS SELECT id, body::text FROM event;
 CREATE VIEW flat AS
 SELECT id, body ->> 'status' AS status, (body ->> 'customer')::bigint AS customer, body #>> '{handling,clerk}' AS clerk
 FROM event;
+CREATE VIEW flat_text AS
+SELECT id, body ->> 'status' AS status, (body ->> 'customer')::bigint AS customer, body #>> '{handling,clerk}' AS clerk
+FROM (SELECT id, body::jsonb FROM event_text OFFSET 0) parsed;

@@ -9,6 +9,8 @@ use crate::stand::{Address, Stand, TABLES, home_of};
 
 /// A run that takes longer stands alone, and one that reaches the limit is stopped and counted as that.
 const LONG_SECONDS: f64 = 2.5;
+/// Quick work is repeated for at least this long.
+const MIN_SECONDS: f64 = 0.3;
 pub const LIMIT_SECONDS: f64 = 10.0;
 
 #[derive(Clone, Copy)]
@@ -34,9 +36,10 @@ impl Measurement {
         self.samples[self.samples.len() / 2]
     }
 
-    /// The range of the samples, as a share of their median.
+    /// The range of the middle half of the samples, or of all three, as a share of their median.
     pub fn spread(&self) -> f64 {
-        (self.samples[self.samples.len() - 1] - self.samples[0]) / self.median()
+        let quarter = self.samples.len() / 4;
+        (self.samples[self.samples.len() - 1 - quarter] - self.samples[quarter]) / self.median()
     }
 }
 
@@ -50,8 +53,11 @@ impl Runner<'_> {
     pub fn repeat(&self, mut run: impl FnMut() -> (f64, Option<Vec<String>>)) -> Measurement {
         self.stand.rows_sent();
         let ((first, answer), rows_sent) = (run(), self.stand.rows_sent());
-        let mut samples: Vec<_> =
-            if first > LONG_SECONDS { vec![first] } else { (0..self.runs).map(|_| run().0).collect() };
+        let mut samples = Vec::from_iter((first > LONG_SECONDS).then_some(first));
+        let started = Instant::now();
+        while first <= LONG_SECONDS && (samples.len() < self.runs || started.elapsed().as_secs_f64() < MIN_SECONDS) {
+            samples.push(run().0);
+        }
         samples.sort_by(f64::total_cmp);
         Measurement { samples, answer, rows_sent }
     }

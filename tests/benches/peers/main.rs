@@ -160,7 +160,8 @@ impl<'a> Benchmark<'a> {
                 format!("SELECT c_mktsegment, {totals} JOIN masked_customer ON c_custkey = o_custkey GROUP BY 1"),
             ),
             ("Filtered on a masked text", format!("SELECT o_orderstatus, {totals} WHERE o_clerk = :clerk GROUP BY 1")),
-            ("COPY of flattened JSON", "COPY (SELECT * FROM flat) TO STDOUT".into()),
+            ("COPY of flattened `jsonb`", "COPY (SELECT * FROM flat) TO STDOUT".into()),
+            ("COPY of flattened JSON text", "COPY (SELECT * FROM flat_text) TO STDOUT".into()),
         ];
         for (name, sql) in work {
             let measure = |(address, is_raw): (Address, bool)| {

@@ -153,6 +153,8 @@ fn project(sources: &[Postgres]) -> Project {
         hop::free_sql("queried", "SELECT * FROM orders WHERE o_totalprice > 0"),
         hop::table("event", "s0", "id body"),
         hop::json("flat", "TABLE:event", "body", fields),
+        hop::table("event_text", "s0", "id body"),
+        hop::json("flat_text", "TABLE:event_text", "body", fields),
     ];
     project.service("whole", &[cards(|_| 0), derived.into()].concat());
     project

@@ -7,6 +7,7 @@ use scrim_tests::{Client, Gateway, Stand};
 use serde_json::json;
 
 const SECRET: &str = "s3cret";
+const SHAPES: &str = "id a:String=$.a b:String=$.a.b zero:BigNumber=$.a['0'] n:Integer=$.n all:String=$";
 
 fn overriding(card: &str, field: &str, settings: &str) -> String {
     hop::with(card, &tag("fieldTypeMappings", &tag("fieldTypeMapping", &(text("sourceFieldName", field) + settings))))
@@ -20,7 +21,10 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
                (1, '{{"who": {{"name": "Åsa"}}, "sum": 12.50, "lines": [{{"sku": "a", "n": 2, "tags": ["x", "y"]}}, {{"sku": "b", "tags": []}}]}}'),
                (2, '{{"who": {{}}, "sum": 123456789012345678901.5, "lines": [{{"sku": "c", "n": "7", "tags": ["z"]}}]}}'),
                (3, '{{"who": {{"name": "{SECRET}"}}, "sum": "{SECRET}", "lines": []}}'),
-               (4, '{{"who": {SECRET}')"#
+               (4, '{{"who": {SECRET}');
+           CREATE TABLE shaped AS SELECT row_number() OVER () AS id, body::jsonb, body::jsonb::text AS written FROM unnest(ARRAY[
+               '{{"a": {{"b": "x ", "0": 1.50}}, "n": 7}}', '{{"a": [1, {{"b": 2}}], "n": "8"}}', '{{"a": null, "n": " "}}',
+               '{{"a": {{"b": {{"c": [1, "d e"]}}}}, "n": 1e2}}', '"a"', '[]', 'null', NULL]) body"#
     ));
     let project = stand.new_project();
     project.sqlite(
@@ -47,6 +51,9 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
                 "body",
                 "id sku:String=$.lines[*].sku n:Integer=$.lines[*].n tags:String=$.lines[*].tags",
             ),
+            hop::table("shaped", "pg", "id body written"),
+            hop::json("picked", "TABLE:shaped", "body", SHAPES),
+            hop::json("parsed", "TABLE:shaped", "written", SHAPES),
             hop::json("tag", "JSON:line", "tags", "id sku tag:String=$[*]"),
             overriding(&german(hop::table("typed", "lite", "id:Integer born_on paid at")), "PAID", &money),
             german(hop::table("mistyped", "lite", "id:Integer born_on")),
@@ -59,6 +66,14 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
 
 fn client() -> Client {
     SERVED.1.connect("s")
+}
+
+#[test]
+fn members_of_jsonb_are_picked_at_the_source_as_they_would_be_parsed() {
+    let mut client = client();
+    assert_eq!(client.lines("TABLE picked ORDER BY id"), client.lines("TABLE parsed ORDER BY id"));
+    let plan = client.lines("EXPLAIN SELECT n FROM picked").pop().unwrap();
+    assert!(plan.contains("-> ('n'") && !plan.contains("'a'"), "{plan}");
 }
 
 #[test]

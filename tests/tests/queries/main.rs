@@ -11,6 +11,7 @@ mod generated;
 mod generator;
 mod hidden;
 mod json_cards;
+mod large_tables;
 mod masks;
 mod pipelines;
 mod pipelines_sources;
