@@ -15,6 +15,7 @@ use scrim_types::{Error, Result, SqlState, error};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout, timeout_at};
 
+use super::lobby::Seat;
 use super::{Limits, Server};
 use crate::backend::{Backend, Registration, shutdown_error};
 use crate::session::{CopyIn, Session};
@@ -23,11 +24,11 @@ use crate::wire::{self, Ending, Input, Output, Request, Severity};
 /// How long a client gets to read the error that ends its connection.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub async fn serve(server: Arc<Server>, socket: TcpStream, peer: SocketAddr) {
+pub async fn serve(server: Arc<Server>, socket: TcpStream, peer: SocketAddr, seat: Seat) {
     // This fails only on a socket that has closed already, which the first read then finds.
     socket.set_nodelay(true).ok();
     // Boxed, so that a connection does not carry the state of its login for life.
-    let Some((login, mut input, output)) = Box::pin(admit(&server, socket, peer)).await else { return };
+    let Some((login, mut input, output)) = Box::pin(admit(&server, socket, peer, seat)).await else { return };
     let (ending, output) = match login {
         Ok(registration) => converse(&server, registration, &mut input, output).await,
         Err(ending) => (ending, output),
@@ -40,8 +41,8 @@ async fn admit(
     server: &Server,
     socket: TcpStream,
     peer: SocketAddr,
+    mut seat: Seat,
 ) -> Option<(Result<Registration, Ending>, Input, Output)> {
-    let mut seat = server.lobby.enter();
     let mut interruption = pin!(async {
         tokio::select! {
             () = sleep(server.limits.login_timeout) => error!(QUERY_CANCELED, "canceling authentication due to timeout"),

@@ -26,7 +26,7 @@ impl Server {
     pub(super) async fn serve_http(self: Arc<Self>, listener: TcpListener) {
         let lobby = Arc::new(Lobby::new(0));
         loop {
-            let ((socket, _), server, lobby) = (accept(&listener).await, self.clone(), lobby.clone());
+            let ((socket, _), server, mut seat) = (accept(&listener).await, self.clone(), lobby.enter());
             tokio::spawn(async move {
                 let service = service_fn(|request| {
                     let server = server.clone();
@@ -37,7 +37,6 @@ impl Server {
                     .keep_alive(false)
                     .max_buf_size(MAX_REQUEST_BYTES)
                     .serve_connection(TokioIo::new(socket), service);
-                let mut seat = lobby.enter();
                 tokio::select! {
                     _ = timeout(EXCHANGE_TIMEOUT, exchange) => {}
                     () = seat.lost() => {}

@@ -2,8 +2,8 @@
 //! opened and left silent can neither use up the process's files nor keep a prompt client out.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 
@@ -18,8 +18,8 @@ pub struct Lobby {
     arrivals: AtomicU64,
 }
 
-pub struct Seat<'a> {
-    lobby: &'a Lobby,
+pub struct Seat {
+    lobby: Arc<Lobby>,
     number: u64,
     lost: oneshot::Receiver<()>,
 }
@@ -30,14 +30,15 @@ impl Lobby {
         Self { capacity: max_connections.max(MIN_SEATS), seats: Mutex::default(), arrivals: AtomicU64::new(0) }
     }
 
-    pub fn enter(&self) -> Seat<'_> {
+    /// For the loop that accepts, since the sockets' own tasks start in any order.
+    pub fn enter(self: &Arc<Self>) -> Seat {
         let (number, (keep, lost)) = (self.arrivals.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         let mut seats = lock(&self.seats);
         if seats.len() >= self.capacity {
             seats.pop_first();
         }
         seats.insert(number, keep);
-        Seat { lobby: self, number, lost }
+        Seat { lobby: self.clone(), number, lost }
     }
 
     pub fn clear(&self) {
@@ -45,14 +46,14 @@ impl Lobby {
     }
 }
 
-impl Seat<'_> {
+impl Seat {
     /// Not to be awaited again once it has returned.
     pub async fn lost(&mut self) {
         (&mut self.lost).await.ok();
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Seat {
     fn drop(&mut self) {
         lock(&self.lobby.seats).remove(&self.number);
     }

@@ -40,7 +40,7 @@ pub struct Server {
     directory: LiveDirectory,
     limits: Limits,
     registry: Arc<Registry>,
-    lobby: Lobby,
+    lobby: Arc<Lobby>,
     throttle: Throttle,
     is_draining: AtomicBool,
 }
@@ -78,7 +78,7 @@ impl Server {
             directory,
             limits,
             registry: Registry::new(limits.max_connections as usize, journal),
-            lobby: Lobby::new(limits.max_connections as usize),
+            lobby: Arc::new(Lobby::new(limits.max_connections as usize)),
             throttle: Throttle::default(),
             is_draining: AtomicBool::new(false),
         }
@@ -94,7 +94,9 @@ impl Server {
         }
         loop {
             tokio::select! {
-                (socket, peer) = accept(&listener) => drop(connections.spawn(connection::serve(server.clone(), socket, peer))),
+                (socket, peer) = accept(&listener) => {
+                    connections.spawn(connection::serve(server.clone(), socket, peer, server.lobby.enter()));
+                }
                 Some(_) = connections.join_next() => {}
                 () = stop.arrived() => break,
             }
