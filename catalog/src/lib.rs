@@ -5,17 +5,17 @@
 //! 1. `config` layers the [`Variables`] in Hop's order and finds the metadata folders, those of parents included.
 //! 2. `connection` and `pattern` turn metadata files into resolved [`Connection`]s and masking [`Pattern`]s.
 //! 3. `service` reads each enabled [`Service`], and `model` reads its `.hsm` file into a [`Model`] of [`Card`]s.
-//! 4. [`Project::check`] gathers what was found on the way, and `exposure` adds the masks that can be bypassed.
+//! 4. `settings` reads `scrim.toml`, and `policy` ties its roles, filters and masks to those cards.
+//! 5. [`Project::check`] gathers what was found on the way.
 //!
 //! Whatever is broken carries its own [`Problem`] and fails alone. A problem is written for the operator: it may
 //! name hidden cards and files, but never quotes a password, a URL or a variable's value.
 //!
-//! A name that a client wrote must be looked up in [`Model::client_names`]. Every other way into a model reaches
+//! A name that a client wrote must be looked up in its reader's [`Sight`]. Every other way into a model reaches
 //! hidden cards too.
 
 mod config;
 mod connection;
-mod exposure;
 mod feed;
 mod files;
 mod json;
@@ -24,6 +24,7 @@ mod model;
 mod password;
 mod pattern;
 mod pipeline;
+mod policy;
 mod problem;
 mod profile;
 mod project;
@@ -44,6 +45,9 @@ pub use model::{
 };
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};
+pub use policy::{
+    Condition, DateUnit, Filter, Mask, MaskKind, Origin, Policy, Restrictions, Roles, Sight, Subject, mentions,
+};
 pub use problem::{Fault, Problem, Severity};
 pub use profile::Profile;
 pub use project::{Project, ProjectOptions};

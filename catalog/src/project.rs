@@ -8,7 +8,9 @@ use crate::files::Files;
 use crate::metadata::{self, Metadata};
 use crate::model::same_name;
 use crate::service::ServiceReader;
-use crate::{Connection, Fault, Problem, Secret, Service, Settings, Severity, Variables, VaultClient, exposure};
+use crate::{
+    Connection, Fault, Policy, Problem, Secret, Service, Settings, Severity, Variables, VaultClient, settings,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectOptions {
@@ -56,7 +58,7 @@ impl Project {
         let listed = metadata::list(&metadata_folders, "source-model-service", &mut files)?;
         let mut reader = ServiceReader::new(&metadata, &mut files);
         let services: Vec<_> = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
-        let settings = Settings::read(&options.home, &services, &mut files)?;
+        let settings = Settings::read(&options.home, &services, &metadata, &mut files)?;
         Ok(Self { home: options.home.clone(), metadata, services, settings, warnings, paths: files.into_paths() })
     }
 
@@ -70,6 +72,10 @@ impl Project {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.settings.policy
     }
 
     /// The enabled services, sorted by name.
@@ -100,7 +106,18 @@ impl Project {
     }
 
     /// Where a service's file or model can no longer be read, keeps what `previous` served. Gives those services' names.
-    pub fn keep_last_good(&mut self, previous: &Self) -> Vec<String> {
+    /// It fails if the project must not take the place of `previous` at all.
+    pub fn keep_last_good(&mut self, previous: &Self) -> Result<Vec<String>, Problem> {
+        match (previous.policy().is_empty(), self.policy().is_empty()) {
+            (true, true) => {}
+            // So a file looks that is being replaced, or whose volume is gone.
+            (false, true) => {
+                let fault = Fault::error("it is missing or has no policy left").remedy("restart to serve without any");
+                return Err(fault.in_file(&self.home.join(settings::FILE_NAME)));
+            }
+            // A policy was checked against the models beside it, and could miss the cards of an older one.
+            (_, false) => return Ok(Vec::new()),
+        }
         let mut kept = Vec::new();
         for service in self.services.iter_mut().filter(|service| service.model.is_err()) {
             if let Some(good) = previous.service(&service.name).filter(|good| good.model.is_ok()) {
@@ -108,7 +125,7 @@ impl Project {
                 kept.push(service.name.clone());
             }
         }
-        kept
+        Ok(kept)
     }
 
     /// Every file read and folder listed, or looked for in vain. The snapshot is current until one of them changes.
@@ -140,7 +157,6 @@ impl Project {
                 (Err(problem), false) => problems.push(Problem { severity: Severity::Warning, ..problem.clone() }),
             }
         }
-        problems.extend(exposure::bypassed_masks(&self.services));
         problems.sort();
         problems.dedup();
         problems

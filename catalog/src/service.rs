@@ -75,12 +75,16 @@ impl<'a> ServiceReader<'a> {
     }
 
     fn model(&mut self, file: PathBuf) -> Result<Arc<Model>, Problem> {
-        let read = |file: &PathBuf| {
+        let mut read = |file: &PathBuf| {
             let bytes = self.files.read(file, MAX_MODEL_MEBIBYTES);
             let model = bytes.and_then(|bytes| Model::read(file, &bytes, self.metadata, self.files));
             model.map(Arc::new).map_err(|fault| fault.in_file(file))
         };
-        self.models.entry(file).or_insert_with_key(read).clone()
+        // A policy holds on a model, however the services spell its path.
+        let identity = file.canonicalize().unwrap_or_else(|_| file.clone());
+        let model = self.models.entry(identity).or_insert_with(|| read(&file)).clone();
+        self.files.watch(&file);
+        model
     }
 }
 

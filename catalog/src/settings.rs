@@ -8,16 +8,27 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::files::{Files, line_at};
-use crate::{Fault, Problem, Service};
+use crate::metadata::Metadata;
+use crate::policy::{FilterEntry, MaskEntry, Reader, RoleEntry};
+use crate::{Fault, Policy, Problem, Service};
 
-const FILE_NAME: &str = "scrim.toml";
+pub(crate) const FILE_NAME: &str = "scrim.toml";
 const MAX_MEBIBYTES: u64 = 16;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Default)]
 pub struct Settings {
     /// By the name of the service.
     cache: BTreeMap<Spanned<String>, CacheSettings>,
+    pub policy: Policy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    cache: BTreeMap<Spanned<String>, CacheSettings>,
+    roles: BTreeMap<String, RoleEntry>,
+    filters: Vec<FilterEntry>,
+    masks: Vec<MaskEntry>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -34,26 +45,28 @@ fn default_cache_size() -> NonZeroU32 {
 }
 
 impl Settings {
-    pub(crate) fn read(home: &Path, services: &[Service], files: &mut Files) -> Result<Self, Problem> {
+    pub(crate) fn read(
+        home: &Path,
+        services: &[Service],
+        metadata: &Metadata,
+        files: &mut Files,
+    ) -> Result<Self, Problem> {
         let file = home.join(FILE_NAME);
         files.watch(&file);
         if matches!(file.try_exists(), Ok(false)) {
             return Ok(Self::default());
         }
-        let settings = files.read_text(&file, MAX_MEBIBYTES).and_then(|text| Self::parse(&text, services));
+        let settings =
+            files.read_text(&file, MAX_MEBIBYTES).and_then(|text| Self::parse(&file, &text, services, metadata));
         settings.map_err(|fault| fault.in_file(&file))
     }
 
-    fn parse(text: &str, services: &[Service]) -> Result<Self, Fault> {
-        let settings: Self = toml::from_str(text)
+    fn parse(file: &Path, text: &str, services: &[Service], metadata: &Metadata) -> Result<Self, Fault> {
+        let Written { cache, roles, filters, masks } = toml::from_str(text)
             .map_err(|error| Fault::error(error.message()).at(error.span().map(|span| line_at(text, span.start))))?;
-        match settings.cache.keys().find(|name| services.iter().all(|service| service.name != *name.get_ref())) {
-            Some(name) => {
-                Err(Fault::error(format!("no enabled service is called \"{name}\""))
-                    .at(line_at(text, name.span().start)))
-            }
-            None => Ok(settings),
-        }
+        let reader = Reader { file, text, services, metadata, roles: &roles };
+        cache.keys().try_for_each(|name| reader.service(name).map(drop))?;
+        Ok(Self { cache, policy: reader.policy(filters, masks)? })
     }
 
     /// The services whose results are cached.

@@ -2,13 +2,28 @@
 
 use std::sync::Arc;
 
-use scrim_catalog::{Fault, Problem};
+use scrim_catalog::{Fault, Problem, Project};
 
+use crate::cards::ParsedCondition;
+use crate::exposure;
+use crate::scope::Rights;
 use crate::snapshot::Snapshot;
 
+/// All that can be found without a source, the gravest first.
+pub fn check_files(project: &Project) -> Vec<Problem> {
+    let mut problems = project.check();
+    for filter in project.policy().filters() {
+        problems.extend(filter.conditions().filter_map(|condition| ParsedCondition::new(filter, condition).err()));
+    }
+    problems.extend(exposure::warnings(project));
+    problems.sort();
+    problems.dedup();
+    problems
+}
+
 pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
-    let mut problems = snapshot.project.check();
-    let planned = snapshot.with_cards(|cards| {
+    let mut problems = check_files(&snapshot.project);
+    let planned = snapshot.with_cards(None, |cards| {
         let mut found = Vec::new();
         for (service, model) in
             snapshot.project.services().iter().filter_map(|service| Some((service, service.model.as_ref().ok()?)))
@@ -25,10 +40,30 @@ pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
         }
         Ok(found)
     });
-    for problem in planned.await.unwrap_or_default() {
+    for problem in planned.await.unwrap_or_default().into_iter().chain(check_policy(snapshot).await) {
         if !problems.contains(&problem) {
             problems.push(problem);
         }
+    }
+    problems
+}
+
+/// Plans each restricted card for no role and for each, which between them meet every condition and mask.
+async fn check_policy(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for roles in exposure::single_roles(snapshot.project.policy()) {
+        let rights = Rights { roles, ..Rights::default() };
+        let planned = snapshot.with_cards(Some(&rights), |cards| {
+            for service in snapshot.project.services() {
+                let Ok(model) = &service.model else { continue };
+                for card in model.cards().iter().filter(|card| !cards.restrictions(model, card).is_empty()) {
+                    // A fault of the card itself has been reported.
+                    _ = cards.relation(service, card);
+                }
+            }
+            Ok(cards.policy_problems())
+        });
+        problems.extend(planned.await.unwrap_or_default());
     }
     problems
 }

@@ -156,7 +156,9 @@ impl Engine {
         let snapshot = self.snapshot();
         let compiled = Arc::new(
             snapshot
-                .with_cards(|cards| compile(&Resolver::new(&snapshot, cards, scope), scope, text, node, declared))
+                .with_cards(Some(&scope.settings.rights), |cards| {
+                    compile(&Resolver::new(&snapshot, cards, scope), scope, text, node, declared)
+                })
                 .await?,
         );
         self.plans_made.add(1, &[]);

@@ -13,6 +13,7 @@ mod engine;
 mod estimate;
 mod exec;
 mod explain;
+mod exposure;
 mod masks;
 mod optimize;
 mod output;
@@ -29,8 +30,10 @@ mod temporary;
 mod watch;
 mod writes;
 
+pub use check::check_files;
 pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
+pub use exposure::{Exposure, Report};
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{

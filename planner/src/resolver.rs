@@ -1,12 +1,12 @@
 //! The names that a client may use: its temporary tables, the system catalogs, and the visible cards of its services.
 //!
-//! Hidden cards and other services are never looked at here, so they fail as missing ones do.
+//! Hidden and ungranted cards and other services are never looked at here, so they fail as missing ones do.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use scrim_catalog::{Card, Names, Problem, Service};
+use scrim_catalog::{Card, Problem, Service};
 use scrim_sql::{Catalog, Relation, RelationName};
 use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
@@ -93,16 +93,12 @@ pub fn find_card<'a>(
     for any_case in [false, true].into_iter().take(1 + usize::from(name.any_case)) {
         for &service in &services {
             let model = service.model.as_ref().map_err(|problem| (service, problem))?;
-            if let Some(card) = lookup(model.client_names(), name.name, any_case) {
+            if let Some(card) = snapshot.sight(&settings.rights, service, model).find(name.name, any_case) {
                 return Ok(Some((service, card)));
             }
         }
     }
     Ok(None)
-}
-
-pub fn lookup<'m>(names: Names<'m>, name: &str, any_case: bool) -> Option<&'m Card> {
-    if any_case { names.in_any_case(name) } else { names.exact(name) }
 }
 
 impl Catalog for Resolver<'_> {

@@ -15,7 +15,7 @@ pub const NEUTRAL_DATABASE: &str = "scrim";
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rights {
     pub user: String,
-    /// The names of the services that exist for this user.
+    /// The names of the services that are granted to the user itself. Its roles may add others.
     pub services: Vec<String>,
     pub roles: BTreeSet<String>,
     pub attributes: BTreeMap<String, String>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
-use scrim_catalog::{Connection, Definition, Project, Service, Table};
+use scrim_catalog::{Card, Connection, Definition, Model, Project, Service, Sight, Table};
 use scrim_sources::{NativeSql, Source, TableName};
 use scrim_types::{Error, Result};
 
@@ -66,7 +66,21 @@ impl Snapshot {
     }
 
     pub fn services(&self, rights: &Rights) -> impl Iterator<Item = &Service> {
-        self.project.services().iter().filter(|service| rights.services.contains(&service.name))
+        self.project.services().iter().filter(|service| {
+            rights.services.contains(&service.name) || self.project.policy().grants(&rights.roles, &service.name)
+        })
+    }
+
+    /// The cards of a service's model that exist for the user.
+    pub fn sight<'a>(&'a self, rights: &Rights, service: &Service, model: &'a Model) -> Sight<'a> {
+        self.project.policy().sight(&rights.roles, rights.services.contains(&service.name), &service.name, model)
+    }
+
+    /// Those that the user's catalogs list.
+    pub fn listed_cards<'a>(&'a self, rights: &Rights, service: &'a Service) -> Vec<&'a Card> {
+        let (Ok(model), true) = (&service.model, service.allow_schema_metadata) else { return Vec::new() };
+        let sight = self.sight(rights, service, model);
+        model.cards().iter().filter(|card| sight.is_listed(card)).collect()
     }
 
     /// Only granted services are looked at, so that another cannot show by making a name ambiguous.
@@ -79,11 +93,15 @@ impl Snapshot {
     }
 
     /// Planning never waits. If `work` met a source that has not been described, that is done, and it runs again.
-    pub async fn with_cards<T>(self: &Arc<Self>, mut work: impl FnMut(&Cards) -> Result<T>) -> Result<T> {
+    pub async fn with_cards<T>(
+        self: &Arc<Self>,
+        reader: Option<&Rights>,
+        mut work: impl FnMut(&Cards) -> Result<T>,
+    ) -> Result<T> {
         let mut known = Known::new();
         loop {
             let missing = {
-                let cards = Cards::new(self, &known);
+                let cards = Cards::new(self, &known, reader);
                 let outcome = work(&cards);
                 match cards.undescribed() {
                     missing if missing.is_empty() => return outcome,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use scrim_catalog::{Problem, Project, ProjectOptions, Severity};
 
-use crate::Engine;
+use crate::{Engine, check_files};
 
 /// Files are polled, since notifications do not cross the mounts and symbolic links that containers use.
 const POLL: Duration = Duration::from_millis(300);
@@ -55,12 +55,15 @@ impl Engine {
     /// Gives the paths to watch from now on.
     fn reload(&self, options: &ProjectOptions) -> Vec<PathBuf> {
         let current = self.snapshot();
-        match Project::open(options) {
-            Ok(mut project) => {
-                project.check().iter().filter(|problem| problem.severity == Severity::Error).for_each(report);
-                for service in project.keep_last_good(&current.project) {
-                    tracing::warn!(?service, "the last good model is still served");
-                }
+        let opened = Project::open(options).and_then(|mut project| {
+            check_files(&project).iter().filter(|problem| problem.severity == Severity::Error).for_each(report);
+            for service in project.keep_last_good(&current.project)? {
+                tracing::warn!(?service, "the last good model is still served");
+            }
+            Ok(project)
+        });
+        match opened {
+            Ok(project) => {
                 let paths = project.paths_read().to_vec();
                 self.replace(project);
                 tracing::info!("reloaded the project");

@@ -24,6 +24,7 @@ pub use json_source::{JsonField, JsonSource};
 pub use mapping::{Conversion, FieldOverride, Trim, TypeMappings};
 pub use masking::Masking;
 pub use names::Names;
+pub(crate) use names::sql_names;
 pub use query::{ColumnRef, Equality, FreeSql, Join, JoinKind, QueryTable, VisualQuery};
 pub use relationship::{Multiplicity, Relationship, RelationshipEnd};
 pub use table::Table;

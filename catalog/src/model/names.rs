@@ -66,7 +66,7 @@ impl Index {
     }
 }
 
-pub(super) fn sql_names(card: &Card) -> impl Iterator<Item = &str> {
+pub(crate) fn sql_names(card: &Card) -> impl Iterator<Item = &str> {
     [card.name.as_str()].into_iter().chain(card.alias()).filter(|name| !name.is_empty())
 }
 

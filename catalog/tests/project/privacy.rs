@@ -3,7 +3,7 @@
 use scrim_catalog::CardKind;
 use serde_json::json;
 
-use crate::fixture::{Fixture, assert_mentions, failure, json_card, masking, query, table, tag, tags};
+use crate::fixture::{Fixture, assert_mentions, failure, masking, query, table, tag};
 
 const HIDDEN: &str = "<hidden>Y</hidden>";
 const MASKED_EMAIL: &str = "name=email patternName=token";
@@ -68,22 +68,4 @@ fn a_doubtful_mask_fails_its_card() {
         let model = fixture.model(&[table("t", HIDDEN), masking("name=m parentSourceName=t", fields)]);
         assert_mentions(failure(&model, "m"), cause);
     }
-}
-
-#[test]
-fn check_warns_of_a_way_round_a_mask() {
-    let fixture = Fixture::new();
-    let report = |other: String| {
-        fixture.model(&[table("t", HIDDEN), masking("name=m parentSourceName=t", &[MASKED_EMAIL]), other]);
-        fixture.report()
-    };
-    for bypass in [
-        table("x", &tags("tableName=t")),
-        query("name=x drivingTableName=t", "", &["tableName=t columnName=Email alias=contact"]),
-        json_card("name=x parentSourceName=t jsonFieldName=Email", &["name=a path=$.a hopType=String"]),
-        masking("name=x parentSourceName=t", &["name=email"]),
-    ] {
-        assert_mentions(report(bypass), "masked column \"email\" can be read raw through \"shop\".\"x\"");
-    }
-    assert_eq!(report(masking("name=x parentSourceKind=MASKING parentSourceName=m", &["name=email"])), "");
 }

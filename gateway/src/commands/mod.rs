@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod exposure;
 mod listing;
 mod oidc;
 mod options;
@@ -60,6 +61,7 @@ enum Command {
     #[command(subcommand)]
     State(state::StateCommand),
     Check(check::Check),
+    Exposure(exposure::Exposure),
     Query(query::Query),
 }
 
@@ -95,6 +97,7 @@ fn run(command: Command) -> Result<()> {
             Command::Token(token) => token.run().await,
             Command::State(state) => state.run().await,
             Command::Check(check) => check.run().await,
+            Command::Exposure(exposure) => exposure.run(),
             Command::Query(query) => query.run().await,
         }
     }));

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use scrim_auth::{MaskingKey, State};
 use scrim_planner::{Format, Rights};
 
-use super::options::{MemoryFlag, ProjectFlags};
+use super::options::{MemoryFlag, ProjectFlags, pair};
 use super::render::{Renderer, Style};
 use crate::backend::{Identity, Registry};
 
@@ -35,6 +35,12 @@ pub struct Query {
     /// Replaces the service's defaultRowLimit, as SET scrim.row_limit does. 0 asks for its maxRowLimit
     #[arg(long, env = "SCRIM_ROW_LIMIT", value_name = "ROWS")]
     row_limit: Option<u64>,
+    /// A role to read with, for the project's filters and masks
+    #[arg(long, env = "SCRIM_ROLE", value_name = "ROLE")]
+    role: Vec<String>,
+    /// An attribute to read with
+    #[arg(long, env = "SCRIM_ATTRIBUTE", value_name = "KEY=VALUE", value_parser = pair)]
+    attribute: Vec<(String, String)>,
     #[command(flatten)]
     memory: MemoryFlag,
     /// A query or an EXPLAIN
@@ -50,13 +56,17 @@ impl Query {
             "there is no enabled service {:?}; the project has {services:?}",
             self.service
         );
+        if let Some(unknown) = self.role.iter().find(|name| project.policy().roles().all(|role| role != *name)) {
+            bail!("scrim.toml has no role {unknown:?}");
+        }
         let key = match self.state {
             Some(location) => State::open_existing(location).await?.masking_key().clone(),
             None => MaskingKey::random()?,
         };
         let engine = self.memory.engine(project, &key)?;
 
-        let rights = Rights { user: "scrim".to_owned(), services, admin: true, ..Rights::default() };
+        let (roles, attributes) = (self.role.into_iter().collect(), self.attribute.into_iter().collect());
+        let rights = Rights { user: "scrim".to_owned(), services, roles, attributes, admin: true };
         let parameters = Vec::from_iter(self.row_limit.map(|rows| ("scrim.row_limit".to_owned(), rows.to_string())));
         let identity = Identity { rights, principal: None, database: self.service, address: None };
         let registration = Registry::new(1, Arc::default()).register(identity, &parameters)?;

@@ -57,7 +57,7 @@ impl Serve {
         let (options, opened) = (self.project.options(), std::time::SystemTime::now());
         let project = scrim_catalog::Project::open(&options)?;
         // Only what the files show: a source that is down must not delay the start.
-        project.check().iter().for_each(log);
+        scrim_planner::check_files(&project).iter().for_each(log);
         let services: Vec<_> = project.services().iter().map(|service| service.name.clone()).collect();
         let directory = LiveDirectory::new(self.state.open().await?).await?;
         if directory.current().users.is_empty() && issuer.is_none() {

@@ -2,27 +2,17 @@
 
 use std::cell::Cell;
 
-use scrim_catalog::FreeSql;
-use scrim_sql::{Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
-use scrim_types::{Context, Result, Type};
+use scrim_catalog::{Card, FreeSql, Model, Service};
+use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
+use scrim_types::{Context, Result, Type, error};
 
 use super::{CardPlan, Cards, Site, position_of};
 use crate::redact::is_harmless;
-use crate::resolver::lookup;
 
 impl Cards<'_> {
     pub(super) fn free_sql(&self, site: Site, definition: &FreeSql) -> Result<CardPlan> {
-        let (names, context) = (ModelNames::new(self, site), Context::default());
-        let bind = || {
-            let text = scrim_sql::translate_calcite(&definition.sql)?;
-            match &scrim_sql::parse(&text)?[..] {
-                [Statement { node: NodeEnum::SelectStmt(select), .. }] => {
-                    scrim_sql::bind(select, names.options(&text, &context))
-                }
-                _ => Err(scrim_types::error!(SYNTAX_ERROR, "it must be one SELECT statement")),
-            }
-        };
-        let bound = bind().map_err(|error| match error.state.code() {
+        let names = ModelNames::new(self, site);
+        let bound = bind_free_sql(definition, &names).map_err(|error| match error.state.code() {
             _ if is_harmless(&error) => error,
             "0A000" => site.unsupported(format!("its SQL cannot be planned: {}", error.message)),
             _ => site.fault(format!("its SQL cannot be planned: {}", error.message)),
@@ -39,6 +29,37 @@ impl Cards<'_> {
             .unwrap_or_default();
         Ok(CardPlan { query: site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), true), key })
     }
+}
+
+pub fn bind_free_sql(definition: &FreeSql, catalog: &dyn Catalog) -> Result<Bound> {
+    let (text, context) = (&scrim_sql::translate_calcite(&definition.sql)?, &Context::default());
+    match &scrim_sql::parse(text)?[..] {
+        [Statement { node: NodeEnum::SelectStmt(select), .. }] => {
+            scrim_sql::bind(select, Options { text, catalog, context, flavor: Flavor::Hop, parameters: None })
+        }
+        _ => Err(error!(SYNTAX_ERROR, "it must be one SELECT statement")),
+    }
+}
+
+/// The text that was parsed, and the condition in it.
+pub(super) fn parse_condition(condition: &str) -> Result<(String, NodeEnum)> {
+    // With `HAVING` after it, the condition cannot close the bracket and go on with clauses of its own.
+    let text = format!("SELECT WHERE (\n{condition}\n) HAVING true");
+    let node = match &scrim_sql::parse(&text)?[..] {
+        [Statement { node: NodeEnum::SelectStmt(select), .. }] if select.group_clause.is_empty() => {
+            select.where_clause.as_ref().and_then(|clause| clause.node.clone())
+        }
+        _ => None,
+    };
+    Ok((text, node.ok_or_else(|| error!(SYNTAX_ERROR, "it is not one condition"))?))
+}
+
+/// The card that a name in a model's own SQL means.
+pub fn named_card<'m>(service: &Service, model: &'m Model, name: &RelationName) -> Option<&'m Card> {
+    let is_own = |schema: &str| {
+        ["source", model.name(), &service.name].iter().any(|own| own.to_lowercase() == schema.to_lowercase())
+    };
+    model.model_names().in_any_case(name.name).filter(|_| name.schema.is_none_or(is_own))
 }
 
 /// The names that a card's own SQL may use.
@@ -65,13 +86,9 @@ impl Catalog for ModelNames<'_> {
 
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
         let Site { service, model, .. } = self.site;
-        let is_own = |schema: &str| {
-            ["source", model.name(), &service.name].iter().any(|own| own.to_lowercase() == schema.to_lowercase())
-        };
-        let found = [false, true].into_iter().find_map(|any_case| lookup(model.model_names(), name.name, any_case));
-        let Some(card) = found.filter(|_| name.schema.is_none_or(is_own)) else { return Ok(None) };
+        let Some(card) = named_card(service, model, name) else { return Ok(None) };
         let site = self.site.at(card.id);
-        self.met_hidden.set(self.met_hidden.get() || site.is_out_of_sight());
+        self.met_hidden.set(self.met_hidden.get() || self.cards.is_out_of_sight(site));
         let CardPlan { query, key } = self.cards.plan(site)?;
         Ok(Some(Relation { schema: service.name.clone(), query, key }))
     }

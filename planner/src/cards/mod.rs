@@ -1,5 +1,6 @@
 //! Every card is a plan over source tables. Cards are written out with the model's authority, so they reach
-//! hidden ones; a barrier then stands between them and whatever the client wrote.
+//! hidden ones; a barrier then stands between them and whatever the client wrote. The reader's filters and masks
+//! (`policy`) go onto each card as it is written out, so they hold in all that is built on it.
 
 mod drift;
 mod file;
@@ -8,15 +9,18 @@ mod json;
 mod mapping;
 mod masking;
 mod pipeline;
+mod policy;
 mod read;
 mod table;
 mod visual;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use free_sql::{bind_free_sql, named_card};
 pub use mapping::hop_type_of;
+pub use policy::ParsedCondition;
 use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
 use scrim_sources::{Description, Source, SourceId};
 use scrim_sql::plan::{Barrier, Rel};
@@ -24,20 +28,25 @@ use scrim_sql::{OutputColumn, Query, Relation, quote_name};
 use scrim_types::{Error, Result, SqlState, stable_oid};
 
 use crate::redact::Blame;
+use crate::scope::Rights;
 use crate::snapshot::Snapshot;
 
-const MAX_NESTING: usize = 50;
+pub const MAX_NESTING: usize = 50;
 
 /// The sources that have just been described for this statement.
 pub type Known = HashMap<SourceId, Arc<Description>>;
 
-/// The name of a service, and a card of its model.
-type Identity = (String, CardId);
+/// The name of a service, a card of its model, and whether policies hold.
+type Identity = (String, CardId, bool);
 
 /// Writes out cards for one statement.
 pub struct Cards<'a> {
     snapshot: &'a Snapshot,
     known: &'a Known,
+    /// `None` for the model's own authority, under which no policy holds.
+    rights: Option<&'a Rights>,
+    in_row_filter: Cell<bool>,
+    policy_problems: RefCell<BTreeSet<Problem>>,
     used: RefCell<Known>,
     undescribed: RefCell<HashMap<SourceId, Arc<Source>>>,
     /// `None` while the card is being written out.
@@ -61,10 +70,13 @@ struct Site<'a> {
 }
 
 impl<'a> Cards<'a> {
-    pub fn new(snapshot: &'a Snapshot, known: &'a Known) -> Self {
+    pub fn new(snapshot: &'a Snapshot, known: &'a Known, rights: Option<&'a Rights>) -> Self {
         Self {
             snapshot,
             known,
+            rights,
+            in_row_filter: Cell::new(false),
+            policy_problems: RefCell::default(),
             used: RefCell::default(),
             undescribed: RefCell::default(),
             plans: RefCell::default(),
@@ -105,13 +117,18 @@ impl<'a> Cards<'a> {
             Ok(Definition::Table(_)) if !undeclared.is_empty() => {
                 Ok((self.table(site, &Vec::from_iter(undeclared))?, true))
             }
-            _ => Ok((self.plan(site)?, site.is_out_of_sight())),
+            _ => Ok((self.plan(site)?, self.is_out_of_sight(site))),
         }
+    }
+
+    /// A card that is not granted, or that another of its name shadows, is as much out of reach as a hidden one.
+    fn is_out_of_sight(&self, site: Site) -> bool {
+        self.reader().is_none_or(|rights| !self.snapshot.sight(rights, site.service, site.model).is_listed(site.card))
     }
 
     /// The card as it is declared, which is how other cards see it.
     fn plan(&self, site: Site) -> Result<CardPlan> {
-        let identity = (site.service.name.clone(), site.card.id);
+        let identity = (site.service.name.clone(), site.card.id, self.reader().is_some());
         match self.plans.borrow().get(&identity) {
             Some(Some(known)) => {
                 return known
@@ -133,26 +150,24 @@ impl<'a> Cards<'a> {
     }
 
     fn write_out(&self, site: Site) -> Result<CardPlan> {
-        match site.card.definition.as_ref().map_err(unservable)? {
-            Definition::Table(_) => self.table(site, &[]),
+        self.refuse_way_around(site)?;
+        let plan = match site.card.definition.as_ref().map_err(unservable)? {
+            // It restricts the whole table, before its own columns are picked.
+            Definition::Table(_) => return self.table(site, &[]),
             Definition::Visual(query) => self.visual(site, query),
             Definition::FreeSql(query) => self.free_sql(site, query),
             Definition::Masking(masking) => self.masking(site, masking),
             Definition::Json(source) => self.json(site, source),
             Definition::File(table) => file::plan(site, table),
             Definition::Pipeline(pipeline) => self.pipeline(site, pipeline),
-        }
+        };
+        self.restrict(site, plan?)
     }
 }
 
 impl<'a> Site<'a> {
     fn at(self, card: CardId) -> Self {
         Self { card: self.model.card(card), ..self }
-    }
-
-    /// A card that another of its name shadows is as much out of a client's reach as a hidden one.
-    fn is_out_of_sight(self) -> bool {
-        !self.model.client_names().is_listed(self.card)
     }
 
     fn blame(self, field: &str) -> Blame {
@@ -201,7 +216,7 @@ pub fn relation_oid(service: &Service, card: &Card) -> u32 {
 }
 
 /// The exact name, or else the only one that differs from it in case alone.
-fn position_of<'n>(names: impl Iterator<Item = &'n str> + Clone, wanted: &str) -> Option<usize> {
+pub fn position_of<'n>(names: impl Iterator<Item = &'n str> + Clone, wanted: &str) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
         let wanted = wanted.to_lowercase();
         let mut matches = names.enumerate().filter(|(_, name)| name.to_lowercase() == wanted);

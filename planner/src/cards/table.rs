@@ -20,7 +20,17 @@ impl Cards<'_> {
             site.card.columns.iter().map(|column| column.name.as_str()).chain(undeclared.iter().copied()).collect();
         let positions =
             names.iter().map(|name| self.physical_position(site, &table, name)).collect::<Result<Vec<_>>>()?;
-        Ok(CardPlan { query: scan(table, names.into_iter().zip(positions)), key: site.card.key() })
+        let (wanted, key) = (names.into_iter().zip(positions), site.card.key());
+        if self.restrictions(site.model, site.card).is_empty() {
+            return Ok(CardPlan { query: scan(table, wanted), key });
+        }
+        // A policy may read columns that this card leaves out.
+        let (wanted, physical): (Vec<_>, _) = (wanted.collect(), table.columns.clone());
+        let query = scan(table, physical.iter().map(|column| column.name.as_str()).zip(0..));
+        let key_in_table = key.iter().map(|&position| wanted[position].1).collect();
+        let whole = self.restrict(site, CardPlan { query, key: key_in_table })?;
+        let key = if whole.key.is_empty() { Vec::new() } else { key };
+        Ok(CardPlan { query: pick(whole.query, wanted), key })
     }
 
     /// The card's physical table, with all its columns.
@@ -84,4 +94,13 @@ pub(super) fn scan<'n>(table: SourceTable, columns: impl Iterator<Item = (&'n st
         })
         .unzip();
     Query { plan: Rel::Scan { table: Handle(Arc::new(table)), columns }, columns: outputs }
+}
+
+/// The columns at these positions, under these names.
+pub(super) fn pick<'n>(query: Query, columns: impl IntoIterator<Item = (&'n str, usize)>) -> Query {
+    let own = query.plan.columns();
+    let picked =
+        |(name, at): (&str, usize)| (own[at].expr(), OutputColumn { name: name.into(), ..query.columns[at].clone() });
+    let (values, columns): (Vec<_>, _) = columns.into_iter().map(picked).unzip();
+    Query { plan: query.plan.compute(values), columns }
 }

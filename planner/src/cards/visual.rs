@@ -3,11 +3,11 @@
 use scrim_catalog::{ColumnRef, JoinKind as Kind, VisualQuery};
 use scrim_sources::{NativeJoin, SourceTable};
 use scrim_sql::plan::{Column, Expr, JoinKind, Rel};
-use scrim_sql::{NodeEnum, OutputColumn, Query};
+use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Context, Error, Result};
 
-use super::free_sql::ModelNames;
-use super::table::scan;
+use super::free_sql::{ModelNames, parse_condition};
+use super::table::{pick, scan};
 use super::{CardPlan, Cards, Site, position_of};
 
 impl Cards<'_> {
@@ -19,7 +19,7 @@ impl Cards<'_> {
         };
         let joined = native.map_or_else(|| self.in_gateway(site, query, &sites), Ok)?;
         // A filter may use columns that no card shows.
-        let secret = query.filter.is_some() || sites.iter().any(|table| table.is_out_of_sight());
+        let secret = query.filter.is_some() || sites.iter().any(|&table| self.is_out_of_sight(table));
         let removes_rows = query.filter.is_some() || !query.joins.is_empty();
         let query = if secret { site.guard(joined.plan, joined.columns, true, removes_rows) } else { joined };
         Ok(CardPlan { query, key: site.card.key() })
@@ -58,9 +58,27 @@ impl Cards<'_> {
                 Kind::Full => "FULL",
             };
         }
-        let filtered =
-            SourceTable::filtered(&joins, filter, &query.select.iter().map(place).collect::<Result<Vec<_>>>()?)?;
-        Ok(Some(scan(filtered, site.card.columns.iter().map(|column| column.name.as_str()).zip(0..))))
+        let mut outputs = query.select.iter().map(place).collect::<Result<Vec<_>>>()?;
+        let mut selected: Vec<_> = (0..outputs.len()).collect();
+        // Policies follow the join, each on all the columns of its table. `Policy::obstacle` has seen that they may.
+        let mut restricted = Vec::new();
+        for (number, (&site, table)) in sites.iter().zip(&tables).enumerate() {
+            if !self.restrictions(site.model, site.card).is_empty() {
+                let start = outputs.len();
+                for (at, &(_, position)) in selected.iter_mut().zip(&outputs).filter(|(_, from)| from.0 == number) {
+                    *at = start + position;
+                }
+                outputs.extend((0..table.columns.len()).map(|position| (number, position)));
+                restricted.push((site, start..outputs.len()));
+            }
+        }
+        let filtered = SourceTable::filtered(&joins, filter, &outputs)?;
+        let names = outputs.iter().map(|&(table, position)| tables[table].columns[position].name.as_str());
+        let mut rows = scan(filtered, names.zip(0..));
+        for (table, columns) in restricted {
+            rows = self.restrict_part(table, rows, columns)?;
+        }
+        Ok(Some(pick(rows, site.card.columns.iter().map(|column| column.name.as_str()).zip(selected))))
     }
 
     /// Across sources there is no one dialect, and the filter is read as PostgreSQL's.
@@ -119,16 +137,8 @@ impl Cards<'_> {
     }
 
     fn filter(&self, site: Site, plan: Rel, filter: &str, scope: &[(String, Vec<(String, Column)>)]) -> Result<Rel> {
-        let text = format!("SELECT WHERE (\n{filter}\n)");
-        let statements = scrim_sql::parse(&text)?;
-        let condition = match &statements[..] {
-            [scrim_sql::Statement { node: NodeEnum::SelectStmt(select), .. }] => {
-                select.where_clause.as_ref().and_then(|node| node.node.as_ref())
-            }
-            _ => None,
-        };
-        let condition = condition.ok_or_else(|| scrim_types::error!(SYNTAX_ERROR, "it is not one condition"))?;
+        let (text, condition) = parse_condition(filter)?;
         let (names, context) = (ModelNames::new(self, site), Context::default());
-        Ok(plan.filter(scrim_sql::bind_condition(condition, scope, names.options(&text, &context))?.conjuncts()))
+        Ok(plan.filter(scrim_sql::bind_condition(&condition, scope, names.options(&text, &context))?.conjuncts()))
     }
 }

@@ -53,7 +53,12 @@ impl Estimate {
         let scaled = |estimate: Self, factor: f64| Self { rows: estimate.rows * factor, ..estimate };
         match plan {
             Rel::Barrier { card, .. } if card.secret && card.removes_rows && !sees_hidden => Self::plain(OPAQUE_ROWS),
-            Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => fragment.estimate.clone(),
+            Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => {
+                match sees_hidden || fragment.secrets.is_empty() {
+                    true => fragment.estimate.clone(),
+                    false => of(&fragment.original),
+                }
+            }
             Rel::Scan { table, columns } if let Some(table) = table.downcast::<SourceTable>() => {
                 let spread =
                     |(position, column): &(usize, scrim_sql::plan::Column)| (column.id, spread(table, *position));
@@ -100,12 +105,14 @@ impl Estimate {
         Self { rows, largest_table: rows, columns: HashMap::new() }
     }
 
-    /// A cast or a mask keeps about as many values as it is given.
+    /// A cast or a token keeps about as many values as it is given.
     pub fn spread(&self, expr: &Expr) -> Option<Spread> {
         match (&expr.op, &expr.args[..]) {
             (Op::Column(id), _) => self.columns.get(id).copied(),
             (Op::Cast(_), [value]) => Some(Spread { has_fixed_form: false, ..self.spread(value)? }),
-            (Op::Kernel(_), [raw]) => Some(Spread { has_fixed_form: false, range: None, ..self.spread(raw)? }),
+            (Op::Kernel(kernel), [raw]) if kernel.keeps_distinct() => {
+                Some(Spread { has_fixed_form: false, range: None, ..self.spread(raw)? })
+            }
             _ => None,
         }
     }

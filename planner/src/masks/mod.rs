@@ -1,11 +1,13 @@
-//! Hop's masking patterns as expressions.
+//! Hop's masking patterns as expressions, and the further masks of policies (`kinds`).
 //!
 //! A token is a keyed function of a value or of a row's key, so it is the same in every plan and needs no memory,
 //! unless the pattern keeps its tokens in a table (`stored`). Users keep tokens, so the functions in `keys`,
-//! `permutation` and `tokens` must never change their results.
+//! `permutation`, `tokens`, `kinds` and `format` must never change their results.
 
+mod format;
 mod inverse;
 mod keys;
+mod kinds;
 mod permutation;
 mod stored;
 mod tokens;

@@ -52,6 +52,10 @@ impl Kernel for Tokens {
         Ok(tokens.finish())
     }
 
+    fn keeps_distinct(&self) -> bool {
+        !self.pattern.trim_key && !self.pattern.ignore_case
+    }
+
     fn preimage(&self, args: &[Expr], results: &Expr) -> Option<Expr> {
         let identity = match args {
             [only] | [_, only] if self.ty == Type::Int8 && only.ty.is_integer() => only.clone().cast(&Type::Int8),

@@ -30,7 +30,7 @@ impl Default for Listings {
 
 impl Snapshot {
     fn card_oids(&self, rights: &Arc<Rights>) -> Arc<CardOids> {
-        self.listings.oids.get_with_by_ref(rights, || Arc::new(CardOids::settle(self.services(rights))))
+        self.listings.oids.get_with_by_ref(rights, || Arc::new(CardOids::settle(self, rights)))
     }
 
     /// The OID that the user's catalogs give a card. No source is asked.
@@ -77,8 +77,7 @@ fn services(resolver: &Resolver) -> Arc<Part> {
         cards.rest_on(descriptions.iter().cloned());
         return part;
     }
-    let part =
-        Arc::new(objects::of_services(snapshot.services(rights), &rights.user, cards, &snapshot.card_oids(rights)));
+    let part = Arc::new(objects::of_services(snapshot, rights, cards, &snapshot.card_oids(rights)));
     if cards.undescribed().is_empty() {
         snapshot.listings.parts.insert(rights.clone(), (part.clone(), cards.descriptions().into()));
     }

@@ -133,7 +133,11 @@ pub fn bind_condition(node: &NodeEnum, tables: &[(String, Vec<(String, Column)>)
         tables.iter().map(|(alias, columns)| Item::new(Some(alias.clone()), columns.iter().map(named).collect()));
     binder.levels.push(Level { items: items.collect(), ..Level::new(Clause::WHERE) });
     let condition = binder.expr_of(node)?;
-    binder.condition(condition, "WHERE")
+    let condition = binder.condition(condition, "WHERE")?;
+    if !binder.reusable {
+        bail!(FEATURE_NOT_SUPPORTED, "it has a literal such as 'today'; use CURRENT_DATE or CURRENT_TIMESTAMP");
+    }
+    Ok(condition)
 }
 
 /// Binds an expression that reads no column, as a value to assign to something of type `ty`.

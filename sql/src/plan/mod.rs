@@ -93,6 +93,11 @@ pub trait Kernel: Debug + Send + Sync {
         None
     }
 
+    /// Whether distinct arguments give distinct results, so that counting the one counts the other.
+    fn keeps_distinct(&self) -> bool {
+        false
+    }
+
     /// Whether it cannot fail, and gives one result for one set of constants.
     fn is_total(&self) -> bool {
         false

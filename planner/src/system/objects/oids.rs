@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use scrim_catalog::{Card, Service};
 use scrim_types::stable_oid;
 
-use super::services::listed_cards;
 use crate::cards::relation_oid;
+use crate::scope::Rights;
+use crate::snapshot::Snapshot;
 
 /// The role that owns all but temporary tables.
 pub const OWNER: &str = "scrim";
@@ -33,10 +34,12 @@ pub fn free_oid(kind: &str, name: &[&str], is_taken: impl Fn(u32) -> bool) -> u3
 pub struct CardOids(HashMap<(String, String), u32>);
 
 impl CardOids {
-    pub fn settle<'a>(services: impl Iterator<Item = &'a Service>) -> Self {
+    pub fn settle(snapshot: &Snapshot, rights: &Rights) -> Self {
         let (mut taken, mut displaced) = (HashSet::new(), Vec::new());
-        let mut cards: Vec<_> =
-            services.flat_map(|service| listed_cards(service).map(move |card| (service, card))).collect();
+        let mut cards: Vec<_> = snapshot
+            .services(rights)
+            .flat_map(|service| snapshot.listed_cards(rights, service).into_iter().map(move |card| (service, card)))
+            .collect();
         cards.sort_by_key(|(service, card)| (&service.name, &card.name));
         displaced.extend(cards.into_iter().filter(|(service, card)| !taken.insert(relation_oid(service, card))));
         let moved = displaced.into_iter().map(|(service, card)| {

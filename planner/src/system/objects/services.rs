@@ -10,28 +10,21 @@ use scrim_types::Type;
 use super::oids::{CardOids, OWNER_OID, free_oid, role_oid};
 use super::{Attribute, Columns, Constraint, Kind, Part, Relation, Schema, TEMPORARY_SCHEMA};
 use crate::cards::Cards;
+use crate::scope::Rights;
+use crate::snapshot::Snapshot;
 use crate::temporary::TemporaryTables;
 
 const TEMPORARY_SCHEMA_OID: u32 = 16_000;
 
-pub fn listed_cards(service: &Service) -> impl Iterator<Item = &Card> {
-    service.model.iter().filter(|_| service.allow_schema_metadata).flat_map(|model| model.client_names().listed())
-}
-
-pub fn of_services<'a>(
-    services: impl Iterator<Item = &'a Service>,
-    user: &str,
-    cards: &Cards,
-    oids: &CardOids,
-) -> Part {
-    let mut part = Part::new(user);
+pub fn of_services(snapshot: &Snapshot, rights: &Rights, cards: &Cards, oids: &CardOids) -> Part {
+    let mut part = Part::new(&rights.user);
     let mut drafts = Vec::new();
-    for service in services {
+    for service in snapshot.services(rights) {
         let oid = free_oid("schema", &[&service.name], |oid| part.schemas.find(oid).is_some());
         let schema = part.add_schema(oid, &service.name, &service.description, OWNER_OID);
         if let Ok(model) = &service.model {
             let of_card = |card| (card, relation(service, model, card, cards, &schema, oids.of(service, card)));
-            drafts.push((model, listed_cards(service).map(of_card).collect::<Vec<_>>()));
+            drafts.push((model, snapshot.listed_cards(rights, service).into_iter().map(of_card).collect::<Vec<_>>()));
         }
     }
     // An enum's OID is not ours to move, so enums are placed first, each in the first schema that has it.
@@ -81,11 +74,16 @@ fn relation(service: &Service, model: &Model, card: &Card, cards: &Cards, schema
         Err(_) => (declared().collect(), card.key()),
     };
     let kind = if card.kind == CardKind::Table { Kind::Table } else { Kind::View };
+    let masks = cards.restrictions(model, card).masks;
+    let is_masked_by_policy = |position: usize, column: &OutputColumn| {
+        let name = card.columns.get(position).map_or(&column.name, |declared| &declared.name);
+        masks.iter().any(|(mask, _)| mask.column.eq_ignore_ascii_case(name))
+    };
     let attribute = |(position, column)| {
         let description =
             card.columns.get(position).map_or("", |declared: &scrim_catalog::Column| &declared.description);
         let comment = match description {
-            _ if !is_masked(model, card, position) => description.to_owned(),
+            _ if !is_masked(model, card, position) && !is_masked_by_policy(position, column) => description.to_owned(),
             "" => "This column is masked.".to_owned(),
             _ => format!("{description} (masked)"),
         };

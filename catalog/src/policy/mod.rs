@@ -1,0 +1,185 @@
+//! The policies of `scrim.toml`: roles, row filters and masks.
+//!
+//! Grants add up. Filters and masks do not: each holds for every reader, and a role can only be let through. So a
+//! user without roles, or with a misspelt one, sees the least.
+
+mod mask;
+mod origin;
+mod read;
+mod sight;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use mask::{DateUnit, MaskKind};
+pub use origin::{Origin, mentions};
+pub(crate) use read::{FilterEntry, MaskEntry, Reader, RoleEntry};
+pub use sight::Sight;
+
+use crate::model::same_name;
+use crate::{Card, CardId, Fault, Model, Problem, Service};
+
+pub type Roles = BTreeSet<String>;
+
+#[derive(Debug, Default)]
+pub struct Policy {
+    roles: BTreeMap<String, Role>,
+    filters: Vec<Filter>,
+    masks: Vec<Mask>,
+}
+
+#[derive(Debug, Default)]
+struct Role {
+    services: BTreeSet<String>,
+    /// By the name of the service.
+    cards: BTreeMap<String, BTreeSet<CardId>>,
+}
+
+/// The card that a filter or a mask names. It holds in every service that publishes the card's model, and if the
+/// card is that of a database table, on every card of the same table.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub service: Service,
+    pub model: Arc<Model>,
+    card: CardId,
+    file: PathBuf,
+    pub line: u32,
+}
+
+#[derive(Debug)]
+pub struct Filter {
+    pub subject: Subject,
+    /// By role.
+    conditions: BTreeMap<String, Condition>,
+    everyone: Option<Condition>,
+    except: Roles,
+}
+
+/// SQL, in which `:name` is an attribute of the user.
+#[derive(Debug)]
+pub struct Condition {
+    pub sql: String,
+    pub line: u32,
+}
+
+#[derive(Debug)]
+pub struct Mask {
+    pub subject: Subject,
+    pub column: String,
+    kind: MaskKind,
+    /// `None` for everyone.
+    roles: Option<Roles>,
+    except: Roles,
+}
+
+/// What stands between one reader and one card. The cards beneath it have their own.
+#[derive(Default)]
+pub struct Restrictions<'a> {
+    /// A row must pass each filter, by one of the conditions beside it.
+    pub filters: Vec<(&'a Filter, Vec<&'a Condition>)>,
+    /// At most one for a column.
+    pub masks: Vec<(&'a Mask, &'a MaskKind)>,
+}
+
+impl Policy {
+    pub fn is_empty(&self) -> bool {
+        self.roles.is_empty() && self.subjects().next().is_none()
+    }
+
+    pub fn roles(&self) -> impl Iterator<Item = &String> {
+        self.roles.keys()
+    }
+
+    pub fn filters(&self) -> &[Filter] {
+        &self.filters
+    }
+
+    pub fn masks(&self) -> &[Mask] {
+        &self.masks
+    }
+
+    fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        self.filters.iter().map(|filter| &filter.subject).chain(self.masks.iter().map(|mask| &mask.subject))
+    }
+
+    fn held<'a>(&'a self, roles: &Roles) -> impl Iterator<Item = &'a Role> {
+        roles.iter().filter_map(|name| self.roles.get(name))
+    }
+
+    /// Whether these roles are granted the service, or some of its cards.
+    pub fn grants(&self, roles: &Roles, service: &str) -> bool {
+        self.held(roles).any(|role| role.services.contains(service) || role.cards.contains_key(service))
+    }
+
+    /// The cards of a service's model that exist for these roles. `has_service` is a grant to the user itself.
+    pub fn sight<'a>(&'a self, roles: &Roles, has_service: bool, service: &str, model: &'a Model) -> Sight<'a> {
+        let is_whole = has_service || self.held(roles).any(|role| role.services.contains(service));
+        Sight::new(model, (!is_whole).then(|| self.held(roles).filter_map(|role| role.cards.get(service)).collect()))
+    }
+
+    pub fn restrictions(&self, roles: &Roles, model: &Model, card: &Card) -> Restrictions<'_> {
+        self.restrictions_where(roles, |subject| subject.covers(model, card))
+    }
+
+    fn restrictions_where(&self, roles: &Roles, holds: impl Fn(&Subject) -> bool) -> Restrictions<'_> {
+        let filters = self.filters.iter().filter(|filter| filter.except.is_disjoint(roles) && holds(&filter.subject));
+        let filters = filters.map(|filter| {
+            (filter, roles.iter().filter_map(|role| filter.conditions.get(role)).chain(&filter.everyone).collect())
+        });
+        let mut restrictions = Restrictions { filters: filters.collect(), masks: Vec::new() };
+        let mut masks: Vec<_> = self.masks.iter().filter(|mask| holds(&mask.subject)).collect();
+        while let Some(&first) = masks.first() {
+            let rivals: Vec<_> = masks.extract_if(.., |mask| same_name(&mask.column, &first.column)).collect();
+            if rivals.iter().all(|mask| mask.except.is_disjoint(roles)) {
+                let chosen = rivals.iter().find(|mask| mask.roles.as_ref().is_none_or(|own| !own.is_disjoint(roles)));
+                restrictions.masks.push(chosen.map_or((first, &MaskKind::Null), |&mask| (mask, &mask.kind)));
+            }
+        }
+        restrictions
+    }
+
+    /// Why the card cannot be served to these roles: it reads a restricted table where no policy can be put.
+    pub fn obstacle(&self, roles: &Roles, model: &Model, card: &Card) -> Option<Problem> {
+        let around = self.restrictions_where(roles, |subject| origin::is_read_around(subject.card(), model, card));
+        let subject = around.subjects().next().or_else(|| origin::unsound_join(self, roles, model, card))?;
+        let fault = Fault::warning(format!(
+            "{card} reads its rows where this policy cannot hold, so it is served only to the roles in `except`"
+        ));
+        Some(subject.problem(fault.remedy("write that card as Free SQL over the restricted one")))
+    }
+}
+
+impl<'a> Restrictions<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.filters.is_empty() && self.masks.is_empty()
+    }
+
+    fn subjects(&self) -> impl Iterator<Item = &'a Subject> {
+        self.filters.iter().map(|(filter, _)| &filter.subject).chain(self.masks.iter().map(|(mask, _)| &mask.subject))
+    }
+}
+
+impl Filter {
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.conditions.values().chain(&self.everyone)
+    }
+}
+
+impl Subject {
+    pub fn card(&self) -> &Card {
+        self.model.card(self.card)
+    }
+
+    /// Places a fault in `scrim.toml`.
+    pub fn problem(&self, fault: Fault) -> Problem {
+        let problem = fault.about(format_args!("policy on {}", self.card())).at(self.line).in_file(&self.file);
+        Problem { card: Some(self.card().name.clone()), ..problem }
+    }
+
+    fn covers(&self, model: &Model, card: &Card) -> bool {
+        let is_same_card = card.id == self.card && std::ptr::eq(model, &*self.model);
+        let table = Origin::of(card).filter(|origin| matches!(origin, Origin::Table(_)));
+        is_same_card || table.zip(Origin::of(self.card())).is_some_and(|(table, own)| own.may_be(&table))
+    }
+}
