@@ -173,6 +173,9 @@ fn the_demo_answers_its_own_tour_and_stops_cleanly() {
     );
     assert_eq!(client.lines("SELECT count(*), count(DISTINCT carrier) FROM shipment_event"), ["9600|3"]);
     assert_eq!(client.lines("SELECT target FROM sales_target WHERE category = 'Lighting'"), ["245500.00"]);
+    let mut agent = Client::try_connect(port.parse().unwrap(), database, "agent", password).unwrap();
+    assert_eq!(agent.lines("SELECT DISTINCT city, to_char(joined, 'MM-DD') FROM customer"), ["Ghent|01-01"]);
+    assert_eq!(agent.failure("TABLE orders").code, "42P01");
     assert_eq!(run(scrim().args(["check", "--project", &home]), "").out, "no problems found\n");
 
     assert_eq!(run(Command::new("sh").args(["-c", &format!("kill -TERM {}", demo.0.id())]), "").status, 0);

@@ -16,6 +16,8 @@ use super::options::{ListenFlags, MemoryFlag};
 use crate::server::{Limits, Server, StopSignals};
 
 const USER: &str = "demo";
+const AGENT: &str = "agent";
+const AGENT_CITY: &str = "Ghent";
 const SERVICE: &str = "retail";
 const PASSWORD_LENGTH: usize = 20;
 
@@ -27,6 +29,7 @@ macro_rules! embedded {
 
 const PROJECT_FILES: &[(&str, &str)] = embedded!("project":
     "project-config.json",
+    "scrim.toml",
     "files/targets.csv",
     "metadata/masking-pattern/customer-alias.json",
     "metadata/masking-pattern/email-alias.json",
@@ -66,9 +69,12 @@ impl Demo {
 
         let state = State::open(folder.path().join("state")).await?;
         let password = Alphanumeric.sample_string(&mut rand::rng(), PASSWORD_LENGTH);
-        let access = Access { grants: [SERVICE.to_owned()].into(), ..Access::default() };
-        let verifier = Some(Verifier::new(password.as_bytes())?);
-        state.add_user(User { name: USER.to_owned(), verifier, access }).await?;
+        for (name, role, city) in [(USER, "analyst", None), (AGENT, "support", Some(AGENT_CITY))] {
+            let attributes = city.into_iter().map(|city| ("city".to_owned(), city.to_owned())).collect();
+            let access = Access { roles: [role.to_owned()].into(), attributes, ..Access::default() };
+            let verifier = Some(Verifier::new(password.as_bytes())?);
+            state.add_user(User { name: name.to_owned(), verifier, access }).await?;
+        }
         let engine =
             Arc::new(MemoryFlag::default().engine(Project::open(&ProjectOptions::new(&home))?, state.masking_key())?);
 
@@ -101,6 +107,9 @@ fn welcome(mut address: SocketAddr, password: &str, home: &Path) -> io::Result<(
     let text = format!(
         "Scrim is serving a small retail project over two SQLite databases. Connect with any PostgreSQL client:\n\n    \
          psql postgresql://{USER}:{password}@{address}/{SERVICE}\n\nThen try:\n\n{tour}\n\
+         The policies in scrim.toml give a support agent less: two cards, the customers of {AGENT_CITY}, years for \
+         dates and bands for prices. Try \\d, TABLE customer and TABLE product as that user:\n\n    \
+         psql postgresql://{AGENT}:{password}@{address}/{SERVICE}\n\n\
          The Hop project is in {}. Ctrl-C stops the demo and removes it.\n",
         home.display()
     );
