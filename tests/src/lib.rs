@@ -15,4 +15,4 @@ pub use client::{Answer, Client, Failure, Message, message};
 pub use gateway::{ADMIN, Gateway, PASSWORD, READER, manage, scrim};
 pub use process::{Daemon, Home, eventually, free_port, succeed};
 pub use servers::{LOGIN, MariaDb, Postgres};
-pub use stand::{PLACEMENTS, Stand};
+pub use stand::{PLACEMENTS, Stand, insert_statement};

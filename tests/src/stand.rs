@@ -108,12 +108,12 @@ fn project_over(postgres: &Postgres, mariadb: &MariaDb) -> Project {
 }
 
 /// The reference's rows, in SQL that all three read.
-fn insert_statement(reference: &mut Client, table: &str) -> String {
+pub fn insert_statement(reference: &mut Client, table: &str) -> String {
     const BOOLEAN: u32 = 16;
     let answer = reference.ask(&format!("TABLE {table}")).unwrap();
     let literal = |(value, (_, ty)): (&Option<String>, &(String, u32))| match value {
         None => "NULL".to_owned(),
-        Some(value) if *ty == BOOLEAN => u8::from(value == "t").to_string(),
+        Some(value) if *ty == BOOLEAN => format!("'{}'", u8::from(value == "t")),
         Some(value) => format!("'{}'", value.replace('\'', "''")),
     };
     let rows = answer

@@ -5,7 +5,7 @@ use scrim_tests::Stand;
 use crate::compare::{assert_none, difference};
 use crate::generator::Generator;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 

@@ -87,14 +87,27 @@ const ANY_KIND: [&str; 5] = [
     "(CASE @x WHEN @x THEN @s END)",
 ];
 
+/// Integers that cannot be computed from the values that the leak test hides, and can from all others.
+const TRAPS: [&str; 4] = [
+    "(1 / (@i - 777777))",
+    "floor(1 / (@n - 77.77))::int8",
+    "(1 / (strpos(@t, 'secret') - 1))::int8",
+    "(CASE WHEN @t LIKE 'secret%' THEN 1 / (length(@t) * 0) ELSE 1 END)::int8",
+];
+
 pub struct Generator {
+    has_traps: bool,
     random: StdRng,
     aliases: usize,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { random: StdRng::seed_from_u64(seed), aliases: 0 }
+        Self { random: StdRng::seed_from_u64(seed), aliases: 0, has_traps: false }
+    }
+
+    pub fn with_traps(seed: u64) -> Self {
+        Self { has_traps: true, ..Self::new(seed) }
     }
 
     pub fn statement(&mut self) -> String {
@@ -128,7 +141,11 @@ impl Generator {
                 format!("({})", self.pick(literals(kind)))
             };
         }
-        let form = if self.chance(15) { self.pick(&ANY_KIND) } else { self.pick(forms(kind)) };
+        let mut form =
+            if self.chance(15) { self.pick(&ANY_KIND).to_owned() } else { self.pick(forms(kind)).to_owned() };
+        if self.has_traps && matches!(kind, 'i' | 'b') && self.chance(30) {
+            form = format!("({}{})", self.pick(&TRAPS), if kind == 'b' { " <= 0" } else { "" });
+        }
         let (other, mut pieces) = (self.pick(&KINDS), form.split('@'));
         let mut sql = pieces.next().unwrap().to_owned();
         for piece in pieces {

@@ -1,0 +1,226 @@
+//! Two worlds that differ only in what is hidden must look the same to a client. `SCRIM_SEED` and `SCRIM_COUNT`
+//! choose other queries, and more.
+//!
+//! The bare world has no hidden row. The full one has many, whose values make the queries fail, statistics that
+//! claim millions, other values beneath its masks, other names for its tables, and more columns, cards and services.
+
+use std::sync::LazyLock;
+
+use scrim_tests::hop::{self, Project};
+use scrim_tests::{Client, Gateway, Home, Stand, insert_statement, manage};
+use serde_json::json;
+
+use crate::compare::{assert_none, is_ordered, lines};
+use crate::generated::setting;
+use crate::generator::Generator;
+
+const TABLES: &str = include_str!("../../data/tables.sql");
+const WORLDS: [&str; 2] = ["bare", "full"];
+/// Each service, with the connections of `person` and `item`, and of `sale` and `odd`.
+const PLACEMENTS: [[&str; 3]; 5] =
+    [["pg", "pg", "pg"], ["my", "my", "my"], ["lite", "lite", "lite"], ["two", "pg", "far"], ["mix", "my", "lite"]];
+
+const HIDDEN_ROWS: &str = "
+    UPDATE full_person SET name = 'secret' || right(name, 2), credit = floor(credit / 100) * 100 + 77.77,
+        born = date_trunc('year', born);
+    UPDATE full_odd SET body = 'secret' || id;
+    INSERT INTO full_person
+    SELECT n, 'secret', 'secret' || n % 3, '1980-01-01', '2024-02-29', 77.77, true, 777777, 'secret'
+    FROM generate_series(-900, 0) n;
+    INSERT INTO full_sale
+    SELECT n, n % 40, n % 13, '2024-02-29', 777777, 77.77, 'secret', 'secret' FROM generate_series(777000, 778000) n;
+    INSERT INTO full_odd (id, word, body, small, exact, zone)
+    SELECT n, 'secret', 'k', 777777, 77.77, NULL FROM generate_series(13, 1100) n";
+
+const INFLATE: &str = "
+    ANALYZE bare_person, bare_sale, bare_odd, full_person, full_sale, full_odd, open_item;
+    UPDATE pg_class SET reltuples = claimed, reloptions = '{autovacuum_enabled=false}'
+    FROM (VALUES ('full_person', 2e6), ('full_sale', 6e7), ('full_odd', 3e5), ('open_item', 5e4)) t (name, claimed)
+    WHERE relname = name";
+
+const POLICY: &str = r#"
+[[filters]]
+service = "@"
+card = "person"
+rows.clerk = "zone = :zone"
+
+[[masks]]
+service = "@"
+card = "person"
+columns = ["name"]
+kind = "keep_last"
+characters = 2
+
+[[masks]]
+service = "@"
+card = "person"
+columns = ["credit"]
+kind = "bucket"
+width = 100
+
+[[masks]]
+service = "@"
+card = "person"
+columns = ["born"]
+kind = "truncate_date"
+unit = "year"
+"#;
+
+/// The tables of both worlds, as SQL that every source reads.
+fn rows(stand: &Stand) -> (String, String) {
+    let mut schema = String::new();
+    for table in TABLES.split("CREATE TABLE ").skip(1) {
+        let zoned = |world| format!("CREATE TABLE {world}_{}", table.replace(");", ", zone varchar(9));"));
+        schema +=
+            &if table.starts_with("item") { format!("CREATE TABLE open_{table}") } else { WORLDS.map(zoned).concat() };
+    }
+    let mut scratch = stand.reference();
+    scratch.lines(&schema.replace("CREATE TABLE", "CREATE TEMPORARY TABLE"));
+    scratch.lines("INSERT INTO open_item TABLE item");
+    let tables =
+        WORLDS.map(|world| ["person", "sale", "odd"].map(|table| (format!("{world}_{table}"), table))).concat();
+    for (name, table) in &tables {
+        scratch.lines(&format!("INSERT INTO {name} SELECT *, 'north' FROM {table}"));
+    }
+    scratch.lines(HIDDEN_ROWS);
+    let names = tables.iter().map(|(name, _)| name.as_str()).chain(["open_item"]);
+    let mut rows: String = names.map(|name| insert_statement(&mut scratch, name) + ";").collect();
+    rows += "ALTER TABLE full_person ADD secret_pay bigint; ALTER TABLE full_sale ADD secret_cost bigint;";
+    (schema, rows)
+}
+
+fn project(stand: &Stand, world: &str, sqlite: &str) -> Project {
+    let project = stand.new_project();
+    project.sqlite("lite", sqlite);
+    project.server("far", "POSTGRESQL", stand.postgres.port, "inflated", "");
+    project.metadata("masking-pattern/blank", &json!({"valueSource": "SET_EMPTY"}));
+    let table = |card: &str, name: &str, connection, columns: &str| {
+        hop::with(&hop::table(card, connection, columns), &hop::text("tableName", &name.replace('@', world)))
+    };
+    let (sale, odd) = ("id person_id item_id sold units amount note", "id word body small exact dated moment flag");
+    let mut policy = String::new();
+    for [service, near, far] in PLACEMENTS {
+        let selected = sale.split(' ').map(|column| format!("all_sales.{column} ")).collect::<String>();
+        let mut cards = vec![
+            table("person", "@_person", near, "id* name town born joined credit active mentor_id"),
+            table("item", "open_item", near, "id* code kind price"),
+            table("all_sales", "@_sale", far, sale),
+            hop::query("sale", "all_sales", &[], &selected, "zone = 'north'"),
+            hop::hidden(&table("all_odd", "@_odd", far, &format!("{odd} zone"))),
+            hop::free_sql("some_odd", "SELECT * FROM all_odd WHERE zone = 'north'"),
+            hop::masking("odd", "QUERY:some_odd", &odd.replace("body", "body=blank")),
+        ];
+        if world == "full" {
+            cards.push(table("ITEM", "@_odd", far, "id* word"));
+            cards.push(hop::hidden(&table("secret", "@_sale", far, "id* secret_cost")));
+            project.service("secret", &[table("secret", "@_sale", "pg", "id*")]);
+        }
+        project.service(service, &cards);
+        policy = format!("cards.{service} = ['person', 'item', 'sale', 'odd']\n{policy}");
+        // The others have these tables too, and so come under the same rules.
+        policy += &if service == near { POLICY.replace('@', service) } else { String::new() };
+    }
+    project.write("scrim.toml", format!("[roles.clerk]\n{policy}"));
+    project
+}
+
+static SERVED: LazyLock<(Home, [(Project, Gateway); 2])> = LazyLock::new(|| {
+    let (stand, home) = (Stand::shared(), Home::new(false));
+    let (schema, rows) = rows(stand);
+    for database in ["source", "inflated"] {
+        stand.postgres.connect(database).lines(&format!("{schema}{rows}{INFLATE}"));
+    }
+    let for_mariadb = schema.replace("timestamp", "datetime(6)");
+    for statement in std::iter::once(for_mariadb.as_str()).chain(rows.split_terminator(';')) {
+        stand.mariadb.run(&format!("SET sql_mode = 'NO_BACKSLASH_ESCAPES'; {statement}"));
+    }
+    // One state, so that both have the same keys.
+    let state = home.path.join("state");
+    manage(&state, "user add clerk --password-stdin --role clerk --attribute zone=north").unwrap();
+    let serve = |world| {
+        let project = project(stand, world, &format!("{schema}{rows} ANALYZE"));
+        let gateway = Gateway::serve(project.home(), &state, &[]);
+        (project, gateway)
+    };
+    let worlds = WORLDS.map(serve);
+    (home, worlds)
+});
+
+fn connect(service: &str, pushdown: &str) -> [Client; 2] {
+    SERVED.1.each_ref().map(|(_, gateway)| {
+        let mut client = Client::connect(gateway.port, service, "clerk");
+        client.lines(&format!("SET scrim.pushdown = {pushdown}"));
+        client
+    })
+}
+
+/// All that a client learns, but for times and an order that it did not ask for.
+fn heard(client: &mut Client, sql: &str) -> Result<Vec<String>, String> {
+    let answer = client.ask(sql).map_err(|failure| failure.whole)?;
+    if !sql.starts_with("EXPLAIN") {
+        return Ok(lines(&Ok(answer), is_ordered(sql)));
+    }
+    let untimed = |line: &String| line.split("Milliseconds").next().unwrap().split("Time:").next().unwrap().to_owned();
+    Ok(answer.lines().iter().map(untimed).collect())
+}
+
+fn leak(clients: &mut [Client; 2], sql: &str) -> Option<String> {
+    let [bare, full] = clients.each_mut().map(|client| heard(client, sql));
+    let (same, [bare, full]) = (bare == full, [bare, full].map(|it| it.map_or_else(|error| error, |it| it.join("\n"))));
+    (!same).then(|| format!("{sql}\n-- bare:\n{bare}\n-- full:\n{full}"))
+}
+
+#[test]
+fn generated_queries_cannot_tell_the_worlds_apart() {
+    let places = PLACEMENTS.iter().flat_map(|[service, ..]| [(service, "on"), (service, "off")]);
+    let mut clients: Vec<_> =
+        places.map(|(service, pushdown)| (service, pushdown, connect(service, pushdown))).collect();
+    let (seed, mut leaks) = (setting("SCRIM_SEED", 1), Vec::new());
+    for number in 0..setting("SCRIM_COUNT", 200) {
+        let (sql, turn) = (Generator::with_traps(seed << 32 | number).statement(), number as usize % clients.len());
+        let (service, pushdown, worlds) = &mut clients[turn];
+        if let Err(failure) = worlds[0].ask(&format!("EXPLAIN {sql}")) {
+            panic!("query {number} cannot be planned on {service}: {}\n{sql}", failure.message);
+        }
+        let found = ["", "EXPLAIN (ANALYZE, VERBOSE) "].iter().find_map(|verb| leak(worlds, &format!("{verb}{sql}")));
+        leaks.extend(found.map(|leak| format!("{number} on {service} with pushdown {pushdown}: {leak}")));
+    }
+    assert_none(&leaks);
+}
+
+#[test]
+fn catalogs_and_errors_cannot_tell_the_worlds_apart() {
+    let catalogs = "SELECT format('TABLE %I.%I', table_schema, table_name) FROM information_schema.tables
+        WHERE table_schema IN ('pg_catalog', 'information_schema') AND table_name <> 'pg_stat_activity'";
+    let mut worlds = connect("two", "on");
+    let mut statements = worlds[1].lines(catalogs);
+    assert!(statements.len() > 50, "{statements:?}");
+    for name in ["secret", "secret.secret", "all_sales", "some_odd", "\"ITEM\"", "Item", "item", "person", "sale"] {
+        let forms = [
+            "TABLE @",
+            "SELECT secret_pay FROM @",
+            "SELECT zone FROM @",
+            "DELETE FROM @",
+            "SELECT '@'::regclass::oid",
+            "SELECT pg_relation_size('@'), has_table_privilege('@', 'select')",
+            "SELECT pg_get_viewdef('@'::regclass)",
+            "EXPLAIN (FORMAT JSON) SELECT count(*) FROM @",
+        ];
+        statements.extend(forms.map(|form| form.replace('@', name)));
+    }
+    assert_none(&statements.iter().filter_map(|sql| leak(&mut worlds, sql)).collect::<Vec<_>>());
+}
+
+/// Otherwise the tests above would prove nothing.
+#[test]
+fn the_worlds_differ_for_one_who_may_see_more() {
+    SERVED.1[0].1.manage("user add keeper --password-stdin --grant two --role clerk --attribute zone=secret");
+    let mut worlds = SERVED.1.each_ref().map(|(_, gateway)| Client::connect(gateway.port, "two", "keeper"));
+    for sql in ["SELECT count(*) FROM person", "SELECT max(1 / (units - 777777)) FROM all_sales", "TABLE pg_class"] {
+        assert!(leak(&mut worlds, sql).is_some(), "{sql}");
+    }
+    let counts = "SELECT (SELECT count(*) FROM person), (SELECT count(*) FROM sale), (SELECT count(*) FROM odd)";
+    for [service, ..] in PLACEMENTS {
+        assert_eq!(connect(service, "on")[1].lines(counts), ["30|120|12"], "{service}");
+    }
+}
