@@ -25,7 +25,7 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
                 None => input.project(items).sort(keys),
             }
         }
-        Rel::Barrier { input, card, columns } if barrier::admits_sort(&keys) => {
+        Rel::Barrier { input, card, columns } if barrier::admits_sort(&keys, &columns) => {
             Rel::Barrier { input: Box::new(sort(*input, keys)), card, columns }
         }
         Rel::Extend { input, args, extender, columns }
