@@ -9,10 +9,20 @@ use crate::estimate::Estimate;
 const MIN_ROWS: f64 = 500_000.0;
 
 pub fn inline_cheap_queries(mut plan: Rel) -> Rel {
-    let mut uses = Vec::new();
+    let (mut uses, mut hidden) = (Vec::new(), Vec::new());
     plan.any(&mut |rel| {
-        if let Rel::Shared { key, .. } = rel {
-            uses.push(key.clone());
+        match rel {
+            Rel::Shared { key, .. } => uses.push(key.clone()),
+            // A shared query keeps its card from the source, which shows in a plan. Hidden rows must not decide that.
+            Rel::Barrier { input, card, .. } if card.secret && card.removes_rows => {
+                input.any(&mut |inner| {
+                    if let Rel::Shared { key, .. } = inner {
+                        hidden.push(key.clone());
+                    }
+                    false
+                });
+            }
+            _ => {}
         }
         false
     });
@@ -22,7 +32,7 @@ pub fn inline_cheap_queries(mut plan: Rel) -> Rel {
     plan.visit_mut(&mut |rel| {
         while let Rel::Shared { key, input } = rel {
             let is_repeated = uses.iter().filter(|other| *other == key).count() > 1;
-            if input.is_volatile() || is_repeated && is_costly(input) {
+            if input.is_volatile() || is_repeated && !hidden.contains(key) && is_costly(input) {
                 break;
             }
             *rel = input.take();

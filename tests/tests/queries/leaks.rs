@@ -108,6 +108,11 @@ fn project(stand: &Stand, world: &str, sqlite: &str) -> Project {
             hop::query("sale", "all_sales", &[], &selected, "zone = 'north'"),
             hop::hidden(&table("all_odd", "@_odd", far, &format!("{odd} zone"))),
             hop::free_sql("some_odd", "SELECT * FROM all_odd WHERE zone = 'north'"),
+            hop::free_sql("totals", "SELECT id, sum(units) AS n FROM all_sales WHERE abs(units) < 99 GROUP BY id"),
+            hop::free_sql(
+                "pairs",
+                "WITH w AS (SELECT id FROM all_sales WHERE id < 999) SELECT id FROM w JOIN w b USING (id)",
+            ),
             hop::masking("odd", "QUERY:some_odd", &odd.replace("body", "body=blank")),
         ];
         if world == "full" {
@@ -116,7 +121,7 @@ fn project(stand: &Stand, world: &str, sqlite: &str) -> Project {
             project.service("secret", &[table("secret", "@_sale", "pg", "id*")]);
         }
         project.service(service, &cards);
-        policy = format!("cards.{service} = ['person', 'item', 'sale', 'odd']\n{policy}");
+        policy = format!("cards.{service} = ['person', 'item', 'sale', 'odd', 'totals', 'pairs']\n{policy}");
         // The others have these tables too, and so come under the same rules.
         policy += &if service == near { POLICY.replace('@', service) } else { String::new() };
     }
@@ -209,6 +214,31 @@ fn catalogs_and_errors_cannot_tell_the_worlds_apart() {
         statements.extend(forms.map(|form| form.replace('@', name)));
     }
     assert_none(&statements.iter().filter_map(|sql| leak(&mut worlds, sql)).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_plans_that_large_tables_get_cannot_tell_the_worlds_apart() {
+    let mut leaks = Vec::new();
+    for [service, ..] in PLACEMENTS {
+        let mut worlds = connect(service, "on");
+        for card in ["person", "sale", "odd", "totals", "pairs"] {
+            for form in [
+                "SELECT * FROM @",
+                "SELECT id, count(*) FROM @ GROUP BY 1",
+                "SELECT count(*) FROM @ a JOIN item USING (id) JOIN person p ON p.mentor_id = a.id",
+                "SELECT kind, sum(a.id) FROM item JOIN @ a USING (id) GROUP BY 1",
+                "SELECT (SELECT count(*) FROM @ a WHERE a.id = item.id + 1) FROM item",
+                "WITH w AS (SELECT id, count(*) AS n FROM @ GROUP BY 1) SELECT max(a.n) FROM w a JOIN w b USING (id)",
+            ] {
+                let sql = form.replace('@', card);
+                worlds[0].lines(&sql);
+                leaks.extend(
+                    ["", "EXPLAIN ANALYZE "].iter().find_map(|verb| leak(&mut worlds, &format!("{verb}{sql}"))),
+                );
+            }
+        }
+    }
+    assert_none(&leaks);
 }
 
 /// Otherwise the tests above would prove nothing.
