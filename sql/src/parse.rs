@@ -47,6 +47,10 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
 
 /// The tokens of a text, comments included, or none if it cannot be scanned.
 pub fn tokens(text: &str) -> Vec<pg_query::protobuf::ScanToken> {
+    // Where there is no token, the library makes a slice of a null pointer.
+    if text.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x0b) {
+        return Vec::new();
+    }
     pg_query::scan_tokens(text).unwrap_or_default()
 }
 

@@ -150,6 +150,8 @@ fn a_policy_that_names_nothing_is_an_error_with_its_line() {
         ("rows.clerk", "rows.clerc", 8, "no role is called \"clerc\""),
         ("town = :town", "city = :town", 8, "\"city\" does not exist"),
         ("town = :town", "town = = 1", 8, "syntax error"),
+        ("town = :town", " ", 8, "syntax error"),
+        ("town = :town", "-- none", 8, "syntax error"),
         ("town = :town", "town = $1", 8, "write an attribute as :name"),
         ("town = :town", "true) LIMIT (1", 8, "cannot be read"),
         ("town = :town", "town::date > 'today'", 8, "CURRENT_DATE"),
