@@ -128,3 +128,22 @@ fn check_compares_each_card_with_its_feed() {
     );
     assert_eq!(served.rows("SELECT id FROM stale"), "1");
 }
+
+#[test]
+fn a_filter_holds_on_a_file_and_shuts_the_other_ways_to_it() {
+    let project = project_with_catalog();
+    project.write("rows/1.csv", "id\n1\n2\n");
+    for name in ["guarded", "twin"] {
+        let source = json!({"sourceType": "CSV", "fields": [{"name": "id"}]});
+        record(&project, name, json!({"folder": "${PROJECT_HOME}/rows", "includeFileMask": r".*\.csv"}), source);
+    }
+    let input = "filename=${PROJECT_HOME}/rows/1.csv; separator=,; header=Y; fields(field(name=id; type=Integer;))";
+    let piped = Pipeline::from("CSVInput", input).card(&project, "piped", "id:Integer");
+    project.write("scrim.toml", "[[filters]]\nservice = 's'\ncard = 'guarded'\neveryone = 'id > 1'");
+    let mut served = serve(project, &[table("guarded", "CSV", "id:Integer"), table("twin", "CSV", "id"), piped]);
+    assert_eq!(served.rows("TABLE guarded"), "2");
+    for card in ["twin", "piped"] {
+        let failure = served.client.failure(&format!("TABLE {card}"));
+        assert_eq!(failure.code, "55000", "{failure:?}");
+    }
+}
