@@ -127,6 +127,7 @@ impl Converter {
             Method::Bytes(encoding) => {
                 Some(encoding.encode(text)).filter(|(.., lossy)| !lossy).map(|(bytes, ..)| Value::Bytes(bytes.into()))
             }
+            Method::Number(mask) if let Some(number) = mask.read_plain_integer(text) => self.direct(Value::Int(number)),
             Method::Number(mask) => self.direct(Value::Numeric(
                 mask.read(text).or_else(|| plain_decimal(text).filter(|_| self.to == HopType::BigNumber))?,
             )),
@@ -136,6 +137,7 @@ impl Converter {
     /// For a number that a document holds as a number, to which no mask applies.
     pub fn read_number(&self, text: &str) -> Option<Value> {
         match self.method {
+            Method::Number(_) if let Ok(number) = text.parse() => self.direct(Value::Int(number)),
             Method::Number(_) => self.direct(Value::Numeric(plain_decimal(text)?)),
             _ => self.read(text),
         }
@@ -148,6 +150,7 @@ impl Converter {
                 return Some(Value::Timestamp(micros - micros.rem_euclid(MICROS_PER_MILLI)));
             }
             (value @ Value::Timestamp(_), HopType::Date | HopType::Timestamp)
+            | (value @ Value::Int(_), HopType::Integer)
             | (value @ (Value::Text(_) | Value::Bytes(_)), _) => return Some(value),
             (Value::Timestamp(micros), _) => micros.checked_sub(UNIX_EPOCH_MICROS)?.div_euclid(MICROS_PER_MILLI).into(),
             (Value::Bool(value), _) => i64::from(value).into(),

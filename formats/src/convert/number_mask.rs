@@ -86,11 +86,18 @@ impl NumberMask {
         (!fraction.contains([',', '.']) && self.group != Some(0)).then_some(())
     }
 
+    /// The same as [`Self::read`] for the commonest text, a short run of digits, and several times sooner.
+    pub fn read_plain_integer(&self, text: &str) -> Option<i64> {
+        let (prefix, suffix) = &self.signs[0];
+        let is_plain = prefix.is_empty() && suffix.is_empty() && self.shift == 0;
+        (is_plain && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
+    }
+
     /// Digit counts mean nothing here, so nothing is rounded.
     pub fn read(&self, text: &str) -> Option<Numeric> {
         let attempts = self.signs.iter().zip(["", "-"]).filter_map(|((prefix, suffix), sign)| {
-            let (digits, rest) = self.leading_number(text.strip_prefix(prefix.as_str())?)?;
-            Some((format!("{sign}{digits}"), rest.strip_prefix(suffix.as_str())?.len()))
+            let (digits, rest) = self.leading_number(after(text, prefix)?)?;
+            Some((format!("{sign}{digits}"), after(rest, suffix)?.len()))
         });
         let (number, _) =
             attempts.min_by_key(|(_, unread)| *unread).filter(|(_, unread)| *unread == 0 || self.lenient)?;
@@ -196,6 +203,11 @@ impl NumberMask {
         }
         if fraction.is_empty() { text } else { format!("{text}{}{fraction}", self.point) }
     }
+}
+
+/// An empty `String` points at no memory, which makes `memcmp` very slow on some processors.
+fn after<'t>(text: &'t str, start: &str) -> Option<&'t str> {
+    if start.is_empty() { Some(text) } else { text.strip_prefix(start) }
 }
 
 fn affix(characters: &[(char, bool)], currency: &str) -> String {

@@ -13,7 +13,15 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        validate(text).ok().map(|()| Self::new(Raw::new(text)))
+        let raw = Raw::new(text);
+        match raw.members() {
+            Ok(members) if !members.is_empty() => Some(Self { raw, children: Self::nodes(members).into() }),
+            _ => validate(text).ok().map(|()| Self::new(raw)),
+        }
+    }
+
+    fn nodes(entries: impl IntoIterator<Item = (Cow<'a, str>, Raw<'a>)>) -> Vec<(Cow<'a, str>, Self)> {
+        entries.into_iter().map(|(key, raw)| (key, Self::new(raw))).collect()
     }
 
     fn new(raw: Raw<'a>) -> Self {
@@ -31,13 +39,7 @@ impl<'a> Node<'a> {
     fn entries(&self) -> &[(Cow<'a, str>, Self)] {
         self.children.get_or_init(|| {
             let elements = self.raw.elements().unwrap_or_default().into_iter().map(|element| (Cow::from(""), element));
-            self.raw
-                .members()
-                .unwrap_or_default()
-                .into_iter()
-                .chain(elements)
-                .map(|(key, raw)| (key, Self::new(raw)))
-                .collect()
+            Self::nodes(self.raw.members().unwrap_or_default().into_iter().chain(elements))
         })
     }
 

@@ -128,9 +128,18 @@ impl JsonPath {
         current: &'n Node<'a>,
         leaf_to_null: bool,
     ) -> Vec<Option<&'n Node<'a>>> {
+        let mut start = if self.relative { current } else { root };
+        // Most paths are a run of keys that are all there.
+        let mut followed = 0;
+        while let Some(Step::Keys(keys)) = self.steps.get(followed)
+            && let [key] = &keys[..]
+            && let Some(member) = start.member(key)
+        {
+            (start, followed) = (member, followed + 1);
+        }
         let searches = self.steps.iter().any(|step| matches!(step, Step::Descendants));
-        let mut nodes = vec![Some(if self.relative { current } else { root })];
-        for (position, step) in self.steps.iter().enumerate() {
+        let mut nodes = vec![Some(start)];
+        for (position, step) in self.steps.iter().enumerate().skip(followed) {
             let keeps_missing = leaf_to_null && !searches && position + 1 == self.steps.len();
             for node in std::mem::take(&mut nodes).into_iter().flatten() {
                 step.follow(root, node, keeps_missing, &mut nodes);

@@ -58,6 +58,8 @@ impl Serve {
         let project = scrim_catalog::Project::open(&options)?;
         // Only what the files show: a source that is down must not delay the start.
         scrim_planner::check_files(&project).iter().for_each(log);
+        // The XML of a large model takes more room than the model, and an idle thread would keep that room.
+        mimalloc::collect(true);
         let services: Vec<_> = project.services().iter().map(|service| service.name.clone()).collect();
         let directory = LiveDirectory::new(self.state.open().await?).await?;
         if directory.current().users.is_empty() && issuer.is_none() {

@@ -61,14 +61,16 @@ impl<'a> Raw<'a> {
         Ok(elements)
     }
 
-    /// An object's members, repeated keys included, and nothing for any other value.
+    /// An object's members, repeated keys included, and nothing for any other value. An object is validated by this.
     pub fn members(self) -> Result<Vec<(Cow<'a, str>, Raw<'a>)>> {
         let mut members = Vec::new();
         if self.kind() == Kind::Object {
-            Parser::new(self.0).sequence(b'}', |parser| {
+            let mut parser = Parser::new(self.0);
+            parser.sequence(b'}', |parser| {
                 members.push((unescape(parser.key()?)?, parser.skip()?));
                 Ok(())
             })?;
+            parser.finish()?;
         }
         Ok(members)
     }
@@ -157,6 +159,7 @@ impl<'a> Parser<'a> {
         self.expect(b'"')?;
         let start = self.at;
         loop {
+            self.at += plain_prefix(&self.text.as_bytes()[self.at..]);
             match self.byte() {
                 Some(b'"') => break,
                 Some(b'\\') => {
@@ -258,6 +261,23 @@ impl<'a> Parser<'a> {
             }
         })
     }
+}
+
+/// How many bytes at the start are no quote, backslash or control character. It looks at eight at a time, and leaves
+/// the last few to its caller.
+fn plain_prefix(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 0xFF;
+    // The lowest bit of the result is in the first byte that is below `limit`.
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let words = bytes.as_chunks().0;
+    for (position, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let special = below(word, b' ') | equal(b'"') | equal(b'\\');
+        if special != 0 {
+            return position * 8 + special.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8
 }
 
 /// Resolves the escapes of a string whose syntax has been checked.
