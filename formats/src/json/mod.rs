@@ -134,7 +134,9 @@ mod tests {
     fn a_document_is_checked_to_its_end() {
         let paths = vec![JsonPath::parse("$.a").unwrap()];
         let extraction = Extraction { paths, ignore_missing_path: true, leaf_to_null: true };
-        for document in [r#"{"a": 1} x"#, r#"{"a": 1, "b": [}"#, "{\"a\": \"long enough\nfor a word\"}", r#"{"a": "01234567\"}"#] {
+        for document in
+            [r#"{"a": 1} x"#, r#"{"a": 1, "b": [}"#, "{\"a\": \"long enough\nfor a word\"}", r#"{"a": "01234567\"}"#]
+        {
             assert!(extraction.rows(Some(document), &[0]).is_err(), "{document}");
         }
     }

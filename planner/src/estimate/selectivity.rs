@@ -6,7 +6,7 @@ use scrim_functions::Comparison;
 use scrim_sql::plan::{Expr, Op};
 use scrim_types::Value;
 
-use super::Estimate;
+use super::{Estimate, Spread};
 
 pub const OTHER: f64 = 0.4;
 const EQUAL: f64 = 0.05;
@@ -53,8 +53,9 @@ impl Estimate {
 
     fn share(&self, predicate: &Expr) -> f64 {
         let equal = || {
-            let distinct = predicate.args.iter().find_map(|arg| self.spread(arg)?.distinct);
-            distinct.map_or(EQUAL, |distinct| 1.0 / distinct.max(1.0))
+            // A small table has no statistics, and a value that is asked for is in at least one of its rows.
+            let values = |spread: Spread| spread.distinct.unwrap_or(spread.table_rows.min(1.0 / EQUAL));
+            predicate.args.iter().find_map(|arg| self.spread(arg)).map_or(EQUAL, |spread| 1.0 / values(spread).max(1.0))
         };
         match &predicate.op {
             Op::Compare(Comparison::Eq) => equal(),

@@ -5,6 +5,7 @@ mod averages;
 mod cost;
 mod decorrelate;
 mod division;
+mod factors;
 mod fragment;
 mod partial;
 mod subqueries;
@@ -35,7 +36,8 @@ pub struct Subquery {
 
 pub fn place(plan: Rel, parameters: usize, context: &Context, pushdown: bool) -> Result<Placed> {
     let mut placer = Placer { context, pushdown, parameters, subqueries: Vec::new(), in_secret: false };
-    let root = placer.place(optimize(plan))?;
+    let plan = optimize(plan);
+    let root = placer.place(if pushdown { factors::factor_sums(plan)? } else { plan })?;
     Ok(Placed { root, subqueries: placer.subqueries })
 }
 

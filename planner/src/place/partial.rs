@@ -50,10 +50,8 @@ impl Placer<'_> {
         let mut items: Vec<_> = plan.columns()[..keys.len()].iter().map(Column::item).collect();
         let mut wholes = Vec::new();
         for (call, part) in calls.iter().zip(&parts) {
-            let name = call.call.function.name;
-            let whole = AggregateCall::named(if name == "count" { "sum" } else { name }, vec![part.column().expr()])?;
-            let result = whole.column().expr().cast(&call.call.returns);
-            items.push((call.id, if name == "count" { result.coalesce(Expr::int8(0)) } else { result }));
+            let (whole, result) = combined(call, part.column().expr())?;
+            items.push((call.id, result));
             wholes.push(whole);
         }
         Ok(Some((grouped.aggregate(keys.clone(), wholes), items)))
@@ -78,8 +76,8 @@ impl Placer<'_> {
         if self.print(plan).is_none() {
             return self.within(plan, partial, made);
         }
-        // Beneath a join of one source, the groups must be of rows that nearly all have a match.
-        let is_whole = |side: &&Rel| Estimate::public(side).rows * 0.8 <= Estimate::public(plan).rows;
+        // Beneath a join of one source, the groups must be of rows that mostly have a match.
+        let is_whole = |side: &&Rel| Estimate::public(side).rows * 0.5 <= Estimate::public(plan).rows;
         if matches!(plan, Rel::Join { .. })
             && partial.is_heavy
             && plan.inputs().iter().all(is_whole)
@@ -161,8 +159,16 @@ impl Placer<'_> {
     }
 }
 
+/// The call that combines the partial results of `call`, and the result of `call` in its terms.
+pub fn combined(call: &AggregateCall, partial: Expr) -> Result<(AggregateCall, Expr)> {
+    let name = call.call.function.name;
+    let whole = AggregateCall::named(if name == "count" { "sum" } else { name }, vec![partial])?;
+    let result = whole.column().expr().cast(&call.call.returns);
+    Ok((whole, if name == "count" { result.coalesce(Expr::int8(0)) } else { result }))
+}
+
 /// A sum of floats could overflow in a group that the join then drops.
-fn has_parts(call: &AggregateCall) -> bool {
+pub fn has_parts(call: &AggregateCall) -> bool {
     let is_exact = call.call.returns.is_integer() || call.call.returns == Type::Numeric;
     let name = call.call.function.name;
     !call.distinct
@@ -174,12 +180,12 @@ fn inputs_mut(call: &mut AggregateCall) -> impl Iterator<Item = &mut Expr> {
     call.args.iter_mut().chain(&mut call.filter)
 }
 
-fn is_repeatable(expr: &Expr) -> bool {
+pub fn is_repeatable(expr: &Expr) -> bool {
     !expr.is_volatile() && !expr.has_subquery()
 }
 
 /// The source computes it for rows that the gateway would drop. Arithmetic on `numeric` fails only past 131,072 digits.
-fn cannot_fail(expr: &Expr) -> bool {
+pub fn cannot_fail(expr: &Expr) -> bool {
     let is_exact_arithmetic = |part: &Expr| {
         part.ty == Type::Numeric && matches!(&part.op, Op::Call(call) if matches!(call.function.name, "+" | "-" | "*"))
     };

@@ -92,13 +92,13 @@ pub fn many_cards(runner: &Runner) -> Gateway {
     report::heading("2,000 cards of 30 columns", &["Scrim", "Direct"]);
     report::row("Start to first answer", &[runner.repeat(|| (timed(start).0, None))]);
     let gateway = start();
-    let idle = gateway.peak_memory() >> 20;
+    let idle = gateway.memory() >> 20;
     let engines = [Address { port: gateway.port, database: "many", user: READER }, direct].map(Engine::Server);
     let listed =
         "SELECT table_name, column_name, data_type FROM information_schema.columns WHERE table_schema = 'many'";
     for (work, sql) in [("Every column", listed), ("One table's columns", &format!("{listed} AND table_name = 't7'"))] {
         report::row(work, &engines.map(|engine| runner.query(engine, sql)));
     }
-    println!("\nScrim's peak memory up to its first answer: {idle} MB");
+    println!("\nScrim's resident memory after its first answer: {idle} MB");
     gateway
 }

@@ -14,7 +14,7 @@ const TABLES: &str = "
     INSERT INTO hit SELECT n, n % 5000, n % 89 / 2.0 FROM generate_series(1, 30000) n;
     ANALYZE;
     UPDATE pg_class SET reltuples = CASE relname WHEN 'hit' THEN 1e6 ELSE 1e5 END WHERE relname IN ('hit', 'page');
-    INSERT INTO hit SELECT n, 1, 1 FROM generate_series(30001, 40000) n";
+    INSERT INTO hit SELECT n, 1, nullif(n % 2, 0) FROM generate_series(30001, 40000) n";
 
 /// In `split`, the two tables are in two sources.
 static SERVED: LazyLock<(Postgres, Project, Gateway)> = LazyLock::new(|| {
@@ -60,6 +60,18 @@ fn many_groups_over_a_join_of_one_source_are_counted_beneath_it() {
     sent_for("whole", sql);
     let plan = SERVED.2.connect("whole").lines(&format!("EXPLAIN {sql}"));
     assert!(plan.iter().any(|line| line.ends_with(r#"GROUP BY t1."page_id""#)), "{plan:#?}");
+}
+
+#[test]
+fn a_factor_of_few_values_is_multiplied_once_for_each() {
+    let sums =
+        "sum(id * 1.5 * (1 - ms)), sum(ms * ms) FILTER (WHERE id > 9), avg(page_id * (ms + 1)), count(*), max(id)";
+    for rows in ["hit", "hit WHERE id > 50000 IS TRUE OR id <> id", "hit GROUP BY ms"] {
+        sent_for("whole", &format!("SELECT {sums} FROM {rows}"));
+    }
+    sent_for("whole", "SELECT sum((id - 9) * ms * 'Infinity') FROM hit");
+    let plan = SERVED.2.connect("whole").lines(&format!("EXPLAIN SELECT {sums} FROM hit")).concat();
+    assert!(plan.contains(r#"GROUP BY t1."ms""#), "{plan}");
 }
 
 #[test]
