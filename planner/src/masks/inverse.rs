@@ -27,15 +27,22 @@ impl Debug for Inverse {
 }
 
 impl Inverse {
-    /// With `hashes_the_rest`, an `identity` that the permutation does not cover could have any token.
-    pub fn test(self, identity: Expr, tokens: Expr, hashes_the_rest: bool) -> Expr {
+    /// A row's key that is null, or that the permutation does not cover, is hashed and so could have any token.
+    pub fn test(self, identity: Expr, tokens: Expr, row_key: &[Type]) -> Expr {
         let ty = self.ty.clone();
         let raw = Expr::new(Op::Kernel(Handle(Arc::new(self))), vec![tokens], ty);
-        let covered = Permutation::COVERED;
-        let rest = [(Comparison::Lt, covered.start), (Comparison::GtEq, covered.end)]
-            .map(|(comparison, limit)| identity.clone().compare(comparison, Expr::int8(limit)));
-        let matches = if raw.ty == Type::Int8 { identity.equals(raw) } else { identity.is_among(raw) };
-        if hashes_the_rest { Expr::or([matches].into_iter().chain(rest).collect()) } else { matches }
+        let own = identity.clone();
+        let mut arms = vec![if raw.ty == Type::Int8 { own.equals(raw) } else { own.is_among(raw) }];
+        if row_key == [Type::Int8] {
+            let covered = Permutation::COVERED;
+            let limits = [(Comparison::Lt, covered.start), (Comparison::GtEq, covered.end)];
+            arms.extend(limits.map(|(comparison, limit)| identity.clone().compare(comparison, Expr::int8(limit))));
+        }
+        if !row_key.is_empty() {
+            // No index serves the test of a widened key for null.
+            arms.push(if let Op::Cast(_) = identity.op { identity.args[0].clone() } else { identity }.null_test());
+        }
+        Expr::or(arms)
     }
 
     fn raw(&self, token: &Value) -> Value {

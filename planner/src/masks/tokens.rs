@@ -66,7 +66,7 @@ impl Kernel for Tokens {
             start: self.pattern.sequence_start,
             ty: results.ty.clone(),
         };
-        Some(inverse.test(identity, results.clone(), self.row_key == [Type::Int8]))
+        Some(inverse.test(identity, results.clone(), &self.row_key))
     }
 }
 
