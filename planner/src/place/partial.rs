@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use scrim_sql::plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, JoinKind, Op, Rel};
+use scrim_sql::plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, JoinKind, Op, Rel, SortKey};
 use scrim_types::{Result, Type};
 
 use super::Placer;
@@ -109,10 +109,13 @@ impl Placer<'_> {
             Rel::Barrier { input, card, columns } if !(card.secret && card.removes_rows) => {
                 let mut columns: Vec<_> =
                     columns.iter().filter(|(_, column)| partial.needed.contains(&column.id)).cloned().collect();
+                // A source may give its groups in the order of their raw values, which must not show.
+                let shown = columns.iter().filter(|(_, column)| card.secret && column.ty.is_ordered());
+                let order = shown.map(|(_, column)| SortKey::ascending(column.expr())).collect();
                 columns.extend(partial.calls.iter().map(|call| (call.call.function.name.to_owned(), call.column())));
                 let own: Vec<_> = columns.iter().map(|(_, column)| column.clone()).collect();
                 Some(Rel::Barrier {
-                    input: Box::new(self.beneath(input, partial, made)?.select(&own)),
+                    input: Box::new(self.beneath(input, partial, made)?.select(&own).sort(order)),
                     card: card.clone(),
                     columns,
                 })

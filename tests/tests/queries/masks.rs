@@ -106,3 +106,36 @@ fn tokens_follow_the_state() {
     assert_eq!(first, restarted);
     assert!(first.split('|').zip(other.split('|')).all(|(a, b)| a != b), "{first} and {other}");
 }
+
+#[test]
+fn a_row_without_its_key_is_found_by_its_token() {
+    let (stand, mut tokens) = (scrim_tests::Stand::shared(), 0);
+    stand.postgres.connect("source").lines("CREATE TABLE keyless AS VALUES (1, 5), (NULL, 6)");
+    let project = stand.new_project();
+    project.metadata("masking-pattern/count", &json!({}));
+    let table = hop::table("keyless", "pg", "column1* column2");
+    project.service("s", &[table, hop::masking("m", "TABLE:keyless", "column2:Integer=count")]);
+    let gateway = Gateway::start(&project);
+    let mut client = gateway.connect("s");
+    for token in client.lines("TABLE m") {
+        tokens += client.lines(&format!("SELECT 1 FROM m WHERE column2 = {token}")).len();
+    }
+    assert_eq!(tokens, 2);
+}
+
+#[test]
+fn groups_do_not_come_in_the_order_of_the_raw_values() {
+    let project = project();
+    project.sqlite(
+        "db",
+        "DELETE FROM raw; WITH RECURSIVE s (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 40)
+        INSERT INTO raw (id, n) SELECT i, i * 17 % 41 FROM s",
+    );
+    let gateway = Gateway::start(&project);
+    let mut client = gateway.connect("s");
+    let by_raw_value = client.lines("SELECT n FROM by_value ORDER BY id * 17 % 41");
+    let rank = |token: &String| by_raw_value.iter().position(|other| other == token).unwrap();
+    let ranks: Vec<_> = client.lines("SELECT DISTINCT n FROM by_value").iter().map(rank).collect();
+    // The gateway's partitions would give a few rising runs.
+    assert!(ranks.windows(2).filter(|pair| pair[0] > pair[1]).count() > 8, "{ranks:?}");
+}
