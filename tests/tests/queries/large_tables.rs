@@ -100,3 +100,19 @@ fn a_costly_with_query_that_is_used_twice_runs_once() {
     let sql = "WITH t AS (SELECT ms, max(page_id + 77) AS n FROM hit GROUP BY 1) SELECT ms FROM t WHERE n = (SELECT max(n) FROM t)";
     assert_eq!(sent_for("whole", sql).matches("+ 77").count(), 1);
 }
+
+#[test]
+fn parts_beneath_a_join_allow_for_rows_without_a_match_and_for_none_at_all() {
+    for sql in [
+        "SELECT topic, count(*), count(ms), sum(ms), avg(ms) FROM page p LEFT JOIN hit ON page_id = p.id GROUP BY 1",
+        "SELECT topic, count(coalesce(ms, 1)), max(ms) FROM page p LEFT JOIN hit ON page_id = p.id GROUP BY 1",
+        "SELECT count(h.id) FILTER (WHERE ms IS NULL), min(ms) FROM page p LEFT JOIN hit h ON page_id = p.id",
+        "SELECT count(one), sum(one) FROM page p LEFT JOIN (SELECT page_id, 1 AS one FROM hit) h ON page_id = p.id",
+        "SELECT count(*), sum(ms), avg(ms * 2) FROM page p JOIN hit ON page_id = p.id WHERE topic > 7",
+        "SELECT sum(7 / (page_id - 7)) FROM page p JOIN hit ON page_id = p.id WHERE topic > 0",
+        "SELECT ms, count(topic) FROM hit LEFT JOIN page p ON page_id = p.id AND topic = 3 GROUP BY 1",
+        "SELECT count(*) FROM hit LEFT JOIN page p ON page_id = topic",
+    ] {
+        ["whole", "split"].into_iter().for_each(|service| drop(sent_for(service, sql)));
+    }
+}
