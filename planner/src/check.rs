@@ -48,15 +48,16 @@ pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
     problems
 }
 
-/// Plans each restricted card for no role and for each, which between them meet every condition and mask.
+/// Plans each card for no role and for each, which between them meet every condition and mask.
 async fn check_policy(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for roles in exposure::single_roles(snapshot.project.policy()) {
+    let policy = snapshot.project.policy();
+    for roles in exposure::single_roles(policy).filter(|_| !policy.is_empty()) {
         let rights = Rights { roles, ..Rights::default() };
         let planned = snapshot.with_cards(Some(&rights), |cards| {
             for service in snapshot.project.services() {
                 let Ok(model) = &service.model else { continue };
-                for card in model.cards().iter().filter(|card| !cards.restrictions(model, card).is_empty()) {
+                for card in model.cards() {
                     // A fault of the card itself has been reported.
                     _ = cards.relation(service, card);
                 }

@@ -133,8 +133,12 @@ fn check_warns_of_a_way_round_a_policy() {
     });
     project.write("scrim.toml", POLICY.replace("card = \"t\"", "card = \"m\""));
     let (passed, report) = run(&project, &["check"]);
-    for expected in ["rows that it removes can be read through", "\"town\" can be read raw", "\"y\" picks its rows by"]
-    {
+    for expected in [
+        "rows that it removes can be read through",
+        "\"town\" can be read raw",
+        "\"y\" picks its rows by",
+        "could pass more rows",
+    ] {
         assert!(passed && report.contains(expected), "{report}");
     }
 }

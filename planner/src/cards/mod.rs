@@ -13,6 +13,7 @@ mod policy;
 mod read;
 mod table;
 mod visual;
+mod widening;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -47,6 +48,8 @@ pub struct Cards<'a> {
     rights: Option<&'a Rights>,
     in_row_filter: Cell<bool>,
     policy_problems: RefCell<BTreeSet<Problem>>,
+    /// The barriers that policies have put up.
+    effects: RefCell<Vec<(Arc<Barrier>, widening::Effect)>>,
     used: RefCell<Known>,
     undescribed: RefCell<HashMap<SourceId, Arc<Source>>>,
     /// `None` while the card is being written out.
@@ -77,6 +80,7 @@ impl<'a> Cards<'a> {
             rights,
             in_row_filter: Cell::new(false),
             policy_problems: RefCell::default(),
+            effects: RefCell::default(),
             used: RefCell::default(),
             undescribed: RefCell::default(),
             plans: RefCell::default(),
@@ -161,7 +165,9 @@ impl<'a> Cards<'a> {
             Definition::File(table) => file::plan(site, table),
             Definition::Pipeline(pipeline) => self.pipeline(site, pipeline),
         };
-        self.restrict(site, plan?)
+        let restricted = self.restrict(site, plan?)?;
+        self.refuse_widening(site, &restricted.query.plan)?;
+        Ok(restricted)
     }
 }
 

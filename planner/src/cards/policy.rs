@@ -9,6 +9,7 @@ use scrim_sql::{NodeEnum, Options, OutputColumn, Query};
 use scrim_types::{Context, Error, Result, Type};
 
 use super::free_sql::{ModelNames, parse_condition};
+use super::widening::{Change, Effect, may_widen};
 use super::{CardPlan, Cards, Site, position_of, unservable};
 use crate::masks::Target;
 use crate::redact::is_harmless;
@@ -79,7 +80,7 @@ impl<'a> Cards<'a> {
         self.reader().map(|rights| policy.restrictions(&rights.roles, model, card)).unwrap_or_default()
     }
 
-    /// The faults in `scrim.toml` that cards have failed on.
+    /// The faults that policies have made cards fail on.
     pub fn policy_problems(&self) -> Vec<Problem> {
         self.policy_problems.borrow().iter().cloned().collect()
     }
@@ -96,6 +97,28 @@ impl<'a> Cards<'a> {
             Some(problem) => Err(unservable(&problem)),
             None => Ok(()),
         }
+    }
+
+    /// A card that rests on nothing secret shows only what its reader could ask for anyway.
+    pub(super) fn refuse_widening(&self, site: Site, plan: &Rel) -> Result<()> {
+        let effects = self.effects.borrow();
+        if effects.is_empty() || !matches!(plan, Rel::Barrier { card, .. } if card.secret) || !may_widen(plan, &effects)
+        {
+            return Ok(());
+        }
+        let fault = Fault::warning(
+            "its conditions could pass more rows once a policy masks or filters what they read, so it is refused to \
+             such users wherever it hides something from them",
+        );
+        Err(self.fail(site.card.problem(fault.remedy("put the policy on this card, and not beneath it"))))
+    }
+
+    fn guard_policy(&self, site: Site, plan: Rel, columns: Vec<OutputColumn>, effect: Effect) -> Query {
+        let query = site.guard(plan, columns, true, matches!(effect, Effect::Filters));
+        if let Rel::Barrier { card, .. } = &query.plan {
+            self.effects.borrow_mut().push((card.clone(), effect));
+        }
+        query
     }
 
     pub(super) fn restrict(&self, site: Site, CardPlan { query, mut key }: CardPlan) -> Result<CardPlan> {
@@ -122,13 +145,14 @@ impl<'a> Cards<'a> {
                 let arms = conditions.iter().map(|condition| self.test(filter, condition, &columns));
                 tests.extend(Expr::or(arms.collect::<Result<_>>()?).conjuncts());
             }
-            query = site.guard(query.plan.filter(tests), query.columns, true, true);
+            query = self.guard_policy(site, query.plan.filter(tests), query.columns, Effect::Filters);
         }
         if masks.is_empty() {
             return Ok(query);
         }
         let (columns, mut values): (_, Vec<_>) =
             (named(&query), query.plan.columns().iter().map(Column::expr).collect());
+        let mut changes = Vec::new();
         for (mask, kind) in masks {
             // Free SQL may give one name to several columns.
             let places: Vec<_> = (0..columns.len()).filter(|&at| is_named(&columns[at].0, &mask.column)).collect();
@@ -142,9 +166,10 @@ impl<'a> Cards<'a> {
                     *output = OutputColumn::new(&output.name, value.ty.clone());
                 }
                 values[part.start + at] = value;
+                changes.push((part.start + at, Change::by(kind)));
             }
         }
-        Ok(site.guard(query.plan.compute(values), query.columns, true, false))
+        Ok(self.guard_policy(site, query.plan.compute(values), query.columns, Effect::Masks(changes)))
     }
 
     fn test(&self, filter: &Filter, condition: &Condition, columns: &Named) -> Result<Expr> {

@@ -210,7 +210,7 @@ fn is_test_against_constant(test: &Expr) -> bool {
 }
 
 /// Whether a predicate cannot be true when all of these columns are null.
-fn rejects_nulls(predicate: &Expr, columns: &ColumnSet) -> bool {
+pub fn rejects_nulls(predicate: &Expr, columns: &ColumnSet) -> bool {
     match &predicate.op {
         Op::And => predicate.args.iter().any(|term| rejects_nulls(term, columns)),
         Op::Or => predicate.args.iter().all(|term| rejects_nulls(term, columns)),

@@ -268,3 +268,66 @@ fn no_broken_edit_widens_access() {
     eventually(|| count("s").is_err_and(|failure| failure.code == "55000" && !failure.whole.contains("typo")));
     assert_eq!(count("copy").unwrap_err().code, "55000");
 }
+
+#[test]
+fn a_policy_opens_no_row_that_a_cards_own_condition_hides() {
+    let project = Project::default();
+    project.sqlite(
+        "db",
+        "CREATE TABLE file (id INTEGER, owner TEXT, sealed TEXT, size INTEGER); CREATE TABLE ban (id INTEGER, owner TEXT);
+        INSERT INTO file VALUES (1, 'ann', NULL, 5), (2, 'bo', 'yes', 15), (3, 'cy', NULL, 25);
+        INSERT INTO ban VALUES (1, 'ann'), (2, 'bo')",
+    );
+    let recursive = |test| {
+        let rounds = format!("SELECT id, sealed FROM file WHERE id = 1 UNION SELECT 2, s FROM r WHERE {test}");
+        format!("WHERE id IN (WITH RECURSIVE r (n, s) AS ({rounds}) SELECT n FROM r)")
+    };
+    let conditions = [
+        ("WHERE id NOT IN (SELECT id FROM ban)", None),
+        ("WHERE NOT EXISTS (SELECT 1 FROM ban WHERE ban.id = f.id)", None),
+        ("WHERE (SELECT count(*) FROM ban WHERE ban.id = f.id) = 0", None),
+        ("LEFT JOIN ban ON ban.id = f.id WHERE ban.id IS NULL", None),
+        ("LEFT JOIN ban ON ban.id = f.id GROUP BY f.id HAVING count(ban.id) = 0", None),
+        ("EXCEPT SELECT id FROM ban", None),
+        ("EXCEPT ALL SELECT id FROM ban", None),
+        ("WHERE sealed IS NULL", None),
+        ("WHERE coalesce(sealed, 'no') = 'no'", None),
+        ("WHERE size < 12", None),
+        ("WHERE owner <> 'bo'", None),
+        ("WHERE id IN (SELECT id FROM ban)", Some("1")),
+        ("WHERE id > 2 OR EXISTS (SELECT 1 FROM ban WHERE ban.id = f.id)", Some("1,3")),
+        ("JOIN ban ON ban.owner = f.owner", Some("1")),
+        ("LEFT JOIN ban ON ban.id = f.id", Some("1,2,3")),
+        ("WHERE id NOT IN (SELECT id FROM file WHERE id > 1)", Some("1")),
+        ("WHERE sealed = 'yes' OR id = 3", Some("3")),
+        ("UNION SELECT id FROM ban", Some("1,2,3")),
+        (&recursive("s IS NULL"), None),
+        (&recursive("n < 2"), Some("1,2")),
+    ];
+    let mut cards = vec![
+        hop::hidden(&hop::table("file", "db", "id owner sealed size")),
+        hop::table("ban", "db", "id owner"),
+        hop::free_sql("open", "SELECT 2 AS id EXCEPT SELECT id FROM ban"),
+    ];
+    for (number, (condition, _)) in conditions.iter().enumerate() {
+        cards.push(hop::free_sql(&format!("c{number}"), &format!("SELECT f.id FROM file f {condition}")));
+    }
+    project.service("s", &cards);
+    let policy = r#"
+        filters = [{ service = "s", card = "ban", everyone = "id = 1" }]
+        masks = [
+            { service = "s", card = "file", columns = ["sealed"], kind = "null" },
+            { service = "s", card = "file", columns = ["size"], kind = "bucket", width = 10 },
+            { service = "s", card = "file", columns = ["owner"], kind = "keep_format" },
+            { service = "s", card = "ban", columns = ["owner"], kind = "keep_format" },
+        ]"#;
+    project.write("scrim.toml", policy);
+    let gateway = Gateway::start(&project);
+    let mut client = gateway.connect("s");
+    for (number, (condition, ids)) in conditions.into_iter().enumerate() {
+        let answer = client.ask(&format!("SELECT id FROM c{number} ORDER BY 1"));
+        let outcome = answer.map(|answer| answer.lines().join(",")).map_err(|failure| failure.code);
+        assert_eq!(outcome, ids.map(str::to_owned).ok_or("55000".to_owned()), "{condition}");
+    }
+    assert_eq!(client.lines("TABLE open"), ["2"]);
+}
