@@ -179,43 +179,49 @@ fn each_kind_of_mask_keeps_what_it_should() {
 fn policies_hold_on_instants_patterns_joins_and_cards_that_are_no_tables() {
     let stand = Stand::shared();
     stand.postgres.connect("source").lines(
-        "CREATE TABLE visit (id int, who text, began timestamptz, ended timestamptz, fee float8);
-        INSERT INTO visit VALUES (1, 'Ann', '2024-01-31 23:30Z', '2024-01-31 23:45Z', 0.7),
+        "CREATE TABLE admission (id int, who text, began timestamptz, ended timestamptz, fee float8);
+        INSERT INTO admission VALUES (1, 'Ann', '2024-01-31 23:30Z', '2024-01-31 23:45Z', 0.7),
             (2, 'Bo', 'infinity', 'infinity', 'NaN'), (3, 'Cy', NULL, NULL, NULL);
         CREATE TABLE ward (id int, name text); INSERT INTO ward VALUES (1, 'east'), (2, 'shut'), (3, 'west')",
     );
     let project = stand.new_project();
     project.metadata("masking-pattern/token", &json!({"storage": "MEMORY", "prefix": "t"}));
     let cards = [
-        hop::table("visit", "pg", "id* who began ended fee"),
+        hop::table("admission", "pg", "id* who began ended fee"),
         hop::table("ward", "pg", "id* name"),
-        hop::query("stay", "visit", &["INNER ward id id"], "ward.name visit.who visit.id", "visit.id > 0"),
+        hop::query(
+            "stay",
+            "admission",
+            &["INNER ward id id"],
+            "ward.name admission.who admission.id",
+            "admission.id > 0",
+        ),
         hop::free_sql("names", "SELECT * FROM (VALUES ('Ann'), ('Bo')) v (who)"),
         hop::masking("tokens", "QUERY:names", "who=token"),
     ];
     project.service("s", &cards);
     let policy = r#"
         filters = [
-            { service = "s", card = "visit", everyone = "id < 3" },
+            { service = "s", card = "admission", everyone = "id < 3" },
             { service = "s", card = "ward", everyone = "name <> 'shut'" },
             { service = "s", card = "names", everyone = "who <> 'Bo'" },
         ]
         masks = [
-            { service = "s", card = "visit", columns = ["who"], kind = "pattern", pattern = "token" },
-            { service = "s", card = "visit", columns = ["began"], kind = "truncate_date", unit = "month" },
-            { service = "s", card = "visit", columns = ["ended"], kind = "shift_date", days = 1, by = "id" },
-            { service = "s", card = "visit", columns = ["fee"], kind = "bucket", width = 0.25 },
+            { service = "s", card = "admission", columns = ["who"], kind = "pattern", pattern = "token" },
+            { service = "s", card = "admission", columns = ["began"], kind = "truncate_date", unit = "month" },
+            { service = "s", card = "admission", columns = ["ended"], kind = "shift_date", days = 1, by = "id" },
+            { service = "s", card = "admission", columns = ["fee"], kind = "bucket", width = 0.25 },
         ]"#;
     project.write("scrim.toml", policy);
     let gateway = Gateway::start(&project);
     let mut client = gateway.connect("s");
     client.lines("SET TimeZone = 'Asia/Tokyo'");
     let sql =
-        "SELECT began, fee, ended IN ('2024-01-30 23:45Z', '2024-02-01 23:45Z', 'infinity') FROM visit ORDER BY id";
+        "SELECT began, fee, ended IN ('2024-01-30 23:45Z', '2024-02-01 23:45Z', 'infinity') FROM admission ORDER BY id";
     assert_eq!(client.lines(sql), ["2024-01-01 09:00:00+09|0.50|t", "infinity|NaN|t"]);
     assert_eq!(client.lines("SELECT id, name, who IN (TABLE tokens), who = 'Ann' FROM stay"), ["1|east|t|f"]);
     assert_eq!(client.lines("SELECT count(*) FROM tokens"), ["1"]);
-    assert_eq!(client.lines("SELECT col_description('visit'::regclass, 2)"), ["This column is masked."]);
+    assert_eq!(client.lines("SELECT col_description('admission'::regclass, 2)"), ["This column is masked."]);
 }
 
 #[test]
