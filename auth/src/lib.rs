@@ -22,6 +22,7 @@ mod throttle;
 mod token;
 mod user;
 mod verifier;
+mod workspace;
 
 pub use directory::{Credential, Directory, Principal};
 pub use error::{Error, Refusal};

@@ -5,12 +5,14 @@ use sqlx::{AnyConnection, Executor};
 use crate::Error;
 
 /// Format version `n` is the result of the first `n` of these. Add to the end, and never edit one.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_users_and_keys.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0001_users_and_keys.sql"), include_str!("../migrations/0002_workspaces.sql")];
 
 pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 
 /// What a backup holds. A table comes after those that it refers to.
-pub(crate) const TABLES: [&str; 4] = ["scrim_key", "scrim_user", "scrim_grant", "scrim_token"];
+pub(crate) const TABLES: [&str; 5] =
+    ["scrim_key", "scrim_user", "scrim_grant", "scrim_token", "scrim_workspace_object"];
 
 /// 0 where there is no state yet. The caller holds the write lock, in a transaction.
 pub(crate) async fn version(connection: &mut AnyConnection) -> Result<i64, Error> {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ring::hmac;
@@ -21,6 +22,7 @@ const MAX_CONNECTIONS: u32 = 4;
 pub struct State {
     pub(crate) backend: Backend,
     pub(crate) pool: AnyPool,
+    folder: Option<PathBuf>,
     masking_key: MaskingKey,
     decoy_key: hmac::Key,
 }
@@ -54,7 +56,13 @@ impl State {
             .acquire_timeout(CONNECT_TIMEOUT)
             .after_connect(move |connection, _| Box::pin(backend.configure(connection)))
             .connect_lazy_with(options);
-        Ok(Self { backend, pool, masking_key, decoy_key })
+        let folder = matches!(backend, Backend::Sqlite).then(|| location.into());
+        Ok(Self { backend, pool, folder, masking_key, decoy_key })
+    }
+
+    /// `None` for a state in PostgreSQL.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     pub fn masking_key(&self) -> &MaskingKey {

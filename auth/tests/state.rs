@@ -128,8 +128,8 @@ async fn a_backup_restores_whole_or_not_at_all() {
     let backup = old.backup().await.unwrap();
     for (from, to) in [
         ("\"tables\"", "\"chairs\""),
-        ("\"scrim_state_format\": 1", "\"scrim_state_format\": 999"),
-        ("\"scrim_state_format\": 1", "\"scrim_state_format\": -1"),
+        ("\"scrim_state_format\": 2", "\"scrim_state_format\": 999"),
+        ("\"scrim_state_format\": 2", "\"scrim_state_format\": -1"),
         ("\"scrim_grant\"", "\"scrim_gift\""),
         ("\"kind\"", "\"kind) --\""),
         ("SCRAM-SHA-256", "MD5"),

@@ -3,21 +3,25 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit, TimestampMicrosecondType};
 use bytes::Bytes;
 use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::Compression;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use scrim_types::datetime::{UNIX_EPOCH_MICROS, check_timestamp};
 use scrim_types::{Error, Result, Value, bail};
 
 use crate::text::malformed;
 
 const BATCH_ROWS: usize = 4096;
+/// A column with more distinct values gains little from a dictionary, and it is slow to build.
+const MAX_DICTIONARY_BYTES: usize = 64 << 10;
 const MAX_FETCHED_BYTES: u64 = 2 << 30;
 
 /// Some rows of one column.
@@ -32,6 +36,41 @@ pub fn read_parquet(
     fetch: impl Fn(Range<u64>) -> Result<Bytes>,
     names: &[&str],
     mut each: impl FnMut(&[ParquetColumn], usize) -> Result<()>,
+) -> Result<()> {
+    read_arrays(size, fetch, names, ArrowReaderOptions::new().with_skip_arrow_metadata(true), |arrays, rows| {
+        each(&arrays.iter().map(ParquetColumn::new).collect::<Result<Vec<_>>>()?, rows)
+    })
+}
+
+/// The same for a file of [`write_parquet`], whose columns come back as they were given.
+pub fn read_own_parquet(
+    size: u64,
+    fetch: impl Fn(Range<u64>) -> Result<Bytes>,
+    names: &[&str],
+    each: impl FnMut(&[ArrayRef], usize) -> Result<()>,
+) -> Result<()> {
+    read_arrays(size, fetch, names, ArrowReaderOptions::new(), each)
+}
+
+/// A file of these named columns, of which there is at least one.
+pub fn write_parquet(columns: Vec<(String, ArrayRef)>) -> Result<Vec<u8>> {
+    let rows =
+        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::LZ4_RAW)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_dictionary_page_size_limit(MAX_DICTIONARY_BYTES);
+    let written = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties.build()))
+        .and_then(|mut writer| writer.write(&rows).and_then(|()| writer.into_inner()));
+    written.map_err(|_| Error::internal("rows could not be written as Parquet"))
+}
+
+fn read_arrays(
+    size: u64,
+    fetch: impl Fn(Range<u64>) -> Result<Bytes>,
+    names: &[&str],
+    options: ArrowReaderOptions,
+    mut each: impl FnMut(&[ArrayRef], usize) -> Result<()>,
 ) -> Result<()> {
     let fetch_all = |ranges: &[Range<u64>]| -> Result<Vec<Bytes>> {
         if ranges.iter().any(|range| range.start > range.end || range.end > size) {
@@ -53,7 +92,6 @@ pub fn read_parquet(
             DecodeResult::Finished => return Err(damaged(())),
         }
     };
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let builder = ParquetPushDecoderBuilder::try_new_decoder_with_options(metadata, options).map_err(damaged)?;
     let own = || builder.schema().fields().iter().map(|field| field.name());
     let find = |name: &&str| {
@@ -73,10 +111,8 @@ pub fn read_parquet(
                 decoder.push_ranges(ranges.clone(), fetch_all(&ranges)?).map_err(damaged)?
             }
             DecodeResult::Data(batch) => {
-                let column = |root: &usize| {
-                    ParquetColumn::new(batch.column(in_file_order.partition_point(|other| other < root)))
-                };
-                each(&roots.iter().map(column).collect::<Result<Vec<_>>>()?, batch.num_rows())?;
+                let column = |root: &usize| batch.column(in_file_order.partition_point(|other| other < root)).clone();
+                each(&roots.iter().map(column).collect::<Vec<_>>(), batch.num_rows())?;
             }
             DecodeResult::Finished => return Ok(()),
         }

@@ -21,7 +21,7 @@ use crate::scope::{Rights, Scope};
 use crate::shape::Shape;
 use crate::snapshot::Snapshot;
 use crate::system::{CatalogSession, Listing, needs_listing};
-use crate::temporary::{Change, Changed, plan_change};
+use crate::workspace::{Change, Changing, Names, Store, plan_change};
 use crate::{check, writes};
 
 /// The cache is bounded by this many bytes of statement text, with a share for each plan.
@@ -40,6 +40,8 @@ pub struct Engine {
     runtime: Runtime,
     plans: Cache<CacheKey, Arc<Compiled>>,
     plans_made: Counter<u64>,
+    /// `None` where there is no state, and so no workspace.
+    store: Option<Arc<Store>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -69,7 +71,39 @@ impl Engine {
                 .u64_counter("scrim.plans")
                 .with_description("Statements planned anew")
                 .build(),
+            store: None,
         })
+    }
+
+    pub fn with_workspaces(self, store: Arc<Store>) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Lets the next statement see all that has been committed through this gateway.
+    pub fn refresh(&self, scope: &mut Scope) {
+        if let Some(store) = &self.store {
+            scope.change_tables(|tables| store.show(tables));
+        }
+    }
+
+    /// The same for other gateways, where the user may just have written through one. Others see it at the next poll.
+    pub async fn catch_up(&self, scope: &mut Scope) {
+        if let Some(store) = self.store_to_ask(scope) {
+            store.catch_up().await;
+            self.refresh(scope);
+        }
+    }
+
+    fn store_to_ask(&self, scope: &Scope) -> Option<&Arc<Store>> {
+        self.store.as_ref().filter(|store| store.is_shared() && !scope.settings.rights.workspaces.is_empty())
+    }
+
+    /// Makes the scope's edits to workspaces durable and visible, all or none.
+    pub async fn commit(&self, scope: &Scope) -> Result<()> {
+        match &self.store {
+            Some(store) if scope.tables.has_edits() => store.commit(&scope.tables).await,
+            _ => Ok(()),
+        }
     }
 
     /// Running statements finish on the project that they began with. Prepared ones are planned again.
@@ -108,7 +142,7 @@ impl Engine {
         shape.plan(lookup(&shape.text, &shape.types)?, scope)
     }
 
-    /// Plans a query, an `EXPLAIN` or a change to a temporary table, and refuses any other statement as its target
+    /// Plans a query, an `EXPLAIN` or a change to tables, and refuses any other statement as its target
     /// deserves. `node` was parsed from `text`; if it is `all_of_text`, the plan is cached.
     pub async fn plan(
         &self,
@@ -157,7 +191,13 @@ impl Engine {
         let compiled = Arc::new(
             snapshot
                 .with_cards(Some(&scope.settings.rights), |cards| {
-                    compile(&Resolver::new(&snapshot, cards, scope), scope, text, node, declared)
+                    compile(
+                        &Resolver::new(&snapshot, cards, scope),
+                        text,
+                        node,
+                        declared,
+                        self.store_to_ask(scope).is_some(),
+                    )
                 })
                 .await?,
         );
@@ -175,20 +215,18 @@ impl Engine {
 
     fn execution(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, traffic: &Traffic) -> Execution {
         let (context, parameters) = (Arc::new(self.context(plan, scope)), plan.literals.clone().unwrap_or(arguments));
-        Execution::new(self.runtime.for_statement(), context, parameters, scope.temporary.clone(), traffic.clone())
+        Execution::new(self.runtime.for_statement(), context, parameters, scope.tables.clone(), traffic.clone())
     }
 
-    /// Runs a plan that has a [`Plan::change`], on a copy of the scope's temporary tables.
-    pub async fn change(
-        &self,
-        plan: &Plan,
-        scope: &Scope,
-        arguments: Vec<Value>,
-        traffic: &Traffic,
-    ) -> Result<Changed> {
-        let Some(change) = plan.change() else { bail!(INTERNAL_ERROR, "a query was taken for a change") };
-        let rows = || self.execution(plan, scope, arguments, traffic).run(plan.compiled.placed.clone(), Ok);
-        change.apply(scope.temporary.clone(), rows).await
+    /// Begins a plan that has a [`Plan::change`], on a copy of the scope's tables.
+    pub fn change(&self, plan: &Plan, scope: &Scope, arguments: Vec<Value>, traffic: &Traffic) -> Result<Changing> {
+        let (runtime, context, traffic) =
+            (self.runtime.for_statement(), Arc::new(self.context(plan, scope)), traffic.clone());
+        let run = move |tables, placed, takes_arguments| {
+            let arguments = if takes_arguments { arguments.clone() } else { Vec::new() };
+            Execution::new(runtime.clone(), context.clone(), arguments, tables, traffic.clone()).run(placed, Ok)
+        };
+        Changing::new(plan, scope.tables.clone(), Box::new(run))
     }
 
     /// `formats` has one entry for each column. Nothing runs before the first poll, and dropping the stream stops
@@ -236,30 +274,33 @@ fn rows(compiled: &Compiled, execution: Execution, formats: &[Format]) -> Result
     Ok(execution.run(compiled.placed.clone(), move |batch| encoder.encode(&batch)))
 }
 
-fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, declared: &[u32]) -> Result<Compiled> {
+/// With `is_shared`, a plan that reads tables is not kept, so that each run asks for other gateways' commits.
+fn compile(resolver: &Resolver, text: &str, node: &NodeEnum, declared: &[u32], is_shared: bool) -> Result<Compiled> {
+    let scope = resolver.scope;
     let declared: Vec<_> = declared.iter().map(|&oid| resolver.parameter_type(oid)).collect();
     // A literal such as `'t'::regclass` shows only while it is bound that the listing is needed.
     let mut listing = None;
     let (context, outcome) = loop {
         let session = CatalogSession::new(resolver.snapshot.clone(), scope, listing.clone());
         let context = session.context(scope);
-        let options = Options {
-            text,
-            catalog: resolver,
-            context: &context,
-            flavor: Flavor::Postgres,
-            parameters: Some(&declared),
-        };
-        let outcome = bind_statement(node, resolver, options);
+        let names = Names::new(resolver, &context);
+        let options =
+            Options { text, catalog: &names, context: &context, flavor: Flavor::Postgres, parameters: Some(&declared) };
+        let outcome = bind_statement(node, &names, options).map(|(bound, purpose)| {
+            let reads_tables = names.reads_tables.get();
+            let reusable =
+                bound.reusable && names.is_reusable.get() && !(is_shared && (reads_tables || purpose.change.is_some()));
+            (Bound { reusable, ..bound }, purpose, reads_tables)
+        });
         if !session.missed_listing() {
             break (context, outcome);
         }
         listing = Some(Listing::of(resolver));
     };
-    let (bound, purpose) = outcome?;
+    let (bound, purpose, reads_tables) = outcome?;
     let listing = needs_listing(&bound).then(|| Listing::of(resolver));
     let Purpose { explain, change, has_limit } = purpose;
-    let cache = resolver.cache().filter(|_| listing.is_none());
+    let cache = resolver.cache().filter(|_| listing.is_none() && !reads_tables && change.is_none());
     let cached = cache.and_then(|cache| cache.for_statement(node, &bound, scope));
     let names = explain.is_some().then(|| explain::column_names(&bound.query.plan, scope.settings.rights.admin));
     let placed = place(bound.query.plan, bound.parameters.len(), &context, scope.settings.pushdown)?;
@@ -271,7 +312,7 @@ fn compile(resolver: &Resolver, scope: &Scope, text: &str, node: &NodeEnum, decl
         parameters: bound.parameters,
         placed: Arc::new(placed),
         explanation,
-        change,
+        change: change.map(Arc::new),
         listing,
         cached,
         limits: RowLimits { stated: has_limit, ..resolver.limits() },
@@ -291,11 +332,11 @@ struct Purpose {
     has_limit: bool,
 }
 
-fn bind_statement(node: &NodeEnum, resolver: &Resolver, options: Options) -> Result<(Bound, Purpose)> {
-    if let Some((change, bound)) = plan_change(node, resolver, options)? {
+fn bind_statement(node: &NodeEnum, names: &Names, options: Options) -> Result<(Bound, Purpose)> {
+    if let Some((change, bound)) = plan_change(node, names, options)? {
         return Ok((bound, Purpose { change: Some(change), ..Purpose::default() }));
     }
-    let (select, explain) = query_of(node, resolver)?;
+    let (select, explain) = query_of(node, names.resolver)?;
     Ok((scrim_sql::bind(select, options)?, Purpose { explain, change: None, has_limit: select.limit_count.is_some() }))
 }
 

@@ -26,8 +26,8 @@ mod scope;
 mod shape;
 mod snapshot;
 mod system;
-mod temporary;
 mod watch;
+mod workspace;
 mod writes;
 
 pub use check::check_files;
@@ -39,4 +39,4 @@ pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{
     DEFAULT_SOURCE_CONNECTIONS, Format, RowChunk, RowChunks, limit_source_connections, read_vault_secret,
 };
-pub use temporary::{Change, Changed, Loading, TemporaryTables};
+pub use workspace::{Change, Changed, Changing, Store, StoreOptions, Tables};

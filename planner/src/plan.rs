@@ -12,7 +12,7 @@ use crate::place::Placed;
 use crate::results::CachedStatement;
 use crate::scope::Scope;
 use crate::system::Listing;
-use crate::temporary::Change;
+use crate::workspace::Change;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -27,7 +27,7 @@ pub(crate) struct Compiled {
     pub placed: Arc<Placed>,
     pub explanation: Option<Explanation>,
     /// What the rows are for, if they are not for the client.
-    pub change: Option<Change>,
+    pub change: Option<Arc<Change>>,
     /// For the catalog functions, if the statement may call one.
     pub listing: Option<Arc<Listing>>,
     pub limits: RowLimits,
@@ -50,9 +50,14 @@ impl Plan {
         if self.literals.is_some() { &[] } else { &self.compiled.parameters }
     }
 
-    /// What it does to the temporary tables, if it is not a query.
+    /// What it does to the tables, if it is not a query.
     pub fn change(&self) -> Option<&Change> {
-        self.compiled.change.as_ref()
+        self.compiled.change.as_deref()
+    }
+
+    /// False if the tables or the settings have changed since it was made.
+    pub fn is_for(&self, scope: &Scope) -> bool {
+        self.compiled.fingerprint == scope.fingerprint
     }
 
     /// The cards that the statement names, each as `service.card`. Those beneath them are not listed.

@@ -1,4 +1,4 @@
-//! The names that a client may use: its temporary tables, the system catalogs, and the visible cards of its services.
+//! The names that a client may use: the system catalogs, and the visible cards of its services. `workspace` adds its own.
 //!
 //! Hidden and ungranted cards and other services are never looked at here, so they fail as missing ones do.
 
@@ -16,6 +16,7 @@ use crate::results::ResultCache;
 use crate::scope::{Scope, Settings};
 use crate::snapshot::Snapshot;
 use crate::system::{self, Listing};
+use crate::workspace::Reach;
 
 pub struct Resolver<'a> {
     pub snapshot: &'a Arc<Snapshot>,
@@ -40,6 +41,10 @@ impl<'a> Resolver<'a> {
             limits: Cell::default(),
             caches: RefCell::default(),
         }
+    }
+
+    pub fn reach(&self) -> Reach<'a> {
+        Reach { snapshot: self.snapshot, settings: &self.scope.settings, tables: &self.scope.tables }
     }
 
     pub fn limits(&self) -> RowLimits {
@@ -107,8 +112,7 @@ impl Catalog for Resolver<'_> {
     }
 
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
-        let own = self.scope.temporary.find(name).map(|table| table.relation());
-        if let Some(relation) = own.map_or_else(|| system::relation(self, name), |own| Ok(Some(own)))? {
+        if let Some(relation) = system::relation(self, name)? {
             self.caches.borrow_mut().push(None);
             return Ok(Some(relation));
         }

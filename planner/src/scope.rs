@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use scrim_types::Context;
 
-use crate::temporary::TemporaryTables;
+use crate::workspace::Tables;
 
 /// The database that has no default service.
 pub const NEUTRAL_DATABASE: &str = "scrim";
@@ -17,6 +17,8 @@ pub struct Rights {
     pub user: String,
     /// The names of the services that are granted to the user itself. Its roles may add others.
     pub services: Vec<String>,
+    /// Each stands for the schema of that name, and those that add `_` and more to it.
+    pub workspaces: BTreeSet<String>,
     pub roles: BTreeSet<String>,
     pub attributes: BTreeMap<String, String>,
     /// An admin reads whole plans and why a card is broken, but no hidden card's rows.
@@ -42,7 +44,7 @@ pub struct Scope {
     pub(crate) settings: Arc<Settings>,
     /// Of all that shapes a plan.
     pub(crate) fingerprint: [u8; 32],
-    pub(crate) temporary: TemporaryTables,
+    pub(crate) tables: Tables,
     times: (i64, i64),
 }
 
@@ -61,7 +63,7 @@ impl Scope {
         fingerprint.copy_from_slice(digested.as_ref());
         Self {
             fingerprint,
-            temporary: TemporaryTables::default(),
+            tables: Tables::default(),
             times: (context.transaction_start, context.statement_start),
             settings: Arc::new(settings),
         }
@@ -71,15 +73,20 @@ impl Scope {
         &self.settings
     }
 
-    pub fn temporary_tables(&self) -> &TemporaryTables {
-        &self.temporary
+    pub fn tables(&self) -> &Tables {
+        &self.tables
     }
 
-    /// Their version becomes part of the fingerprint, so no other connection finds a plan that was made with them.
-    pub fn set_temporary_tables(&mut self, tables: TemporaryTables) {
-        let difference = (self.temporary.version ^ tables.version).to_le_bytes();
+    /// Their shape is part of the fingerprint, so a plan is found only where its names would mean the same.
+    pub fn change_tables(&mut self, change: impl FnOnce(&mut Tables)) {
+        let before = self.tables.shape(&self.settings.rights);
+        change(&mut self.tables);
+        let difference = (before ^ self.tables.shape(&self.settings.rights)).to_le_bytes();
         self.fingerprint.iter_mut().zip(difference).for_each(|(byte, change)| *byte ^= change);
-        self.temporary = tables;
+    }
+
+    pub fn set_tables(&mut self, tables: Tables) {
+        self.change_tables(|own| *own = tables);
     }
 
     /// In microseconds from 2000-01-01 UTC.

@@ -3,8 +3,9 @@
 //! Every call blocks, and belongs on one of a runtime's blocking threads. No error names a path or a host.
 
 use std::fs;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -78,6 +79,27 @@ impl DataFile {
         Ok(files)
     }
 
+    /// Makes a new file, for its owner alone. It is durable on return.
+    pub fn create(location: &Location, content: Vec<u8>) -> Result<()> {
+        match location {
+            Location::Local(path) => create(path, &content).map_err(unwritable),
+            Location::Object { store, bucket, key } => {
+                wait(connect(store, bucket)?.put(&parse_key(key)?, content.into())).map(drop).map_err(refused)
+            }
+        }
+    }
+
+    /// It may be gone already.
+    pub fn remove(&self) -> Result<()> {
+        match &self.place {
+            Place::Local(path) => match fs::remove_file(path) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(error)),
+                _ => Ok(()),
+            },
+            Place::Object(store, object) => wait(store.delete(&object.location)).map_err(refused),
+        }
+    }
+
     fn local(path: &Path, facts: &fs::Metadata) -> Result<Self> {
         let (name, modified) = (path.display().to_string(), facts.modified().map_err(failed)?);
         Ok(Self { name, size: facts.len(), modified, place: Place::Local(path.to_owned()) })
@@ -119,6 +141,25 @@ impl DataFile {
                 wait(async { store.get_opts(&object.location, options).await?.bytes().await }).map_err(refused)
             }
         }
+    }
+}
+
+fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let new_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    // On a full disk, the part that was written would keep it full.
+    file.write_all(content).and_then(|()| file.sync_all()).inspect_err(|_| _ = fs::remove_file(path))?;
+    folder.ancestors().take(new_folders + 1).try_for_each(|folder| fs::File::open(folder)?.sync_all())
+}
+
+fn unwritable(error: io::Error) -> Error {
+    match error.kind() {
+        kind @ (io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            error!(DISK_FULL, "a file cannot be written: {kind}")
+        }
+        kind => error!(IO_ERROR, "a file cannot be written: {kind}"),
     }
 }
 

@@ -11,8 +11,8 @@ mod parse;
 pub mod plan;
 
 pub use bind::{
-    Bound, Catalog, Flavor, Options, OutputColumn, Query, Relation, RelationName, bind, bind_assigned, bind_condition,
-    bind_constant, bind_type,
+    Bound, Catalog, ChangedTable, Flavor, Options, OutputColumn, Query, Relation, RelationName, assigned_names, bind,
+    bind_assigned, bind_change, bind_condition, bind_constant, bind_over, bind_type, column_positions,
 };
 pub use calcite::translate as translate_calcite;
 pub use parse::{MAX_STATEMENT_BYTES, STACK_SIZE, Statement, parse, quote_name, tokens};

@@ -17,6 +17,16 @@ pub enum Location {
     Object { store: Arc<ObjectStore>, bucket: String, key: String },
 }
 
+impl Location {
+    /// Of a file or folder in this folder.
+    pub fn join(&self, name: &str) -> Self {
+        match self.clone() {
+            Self::Local(path) => Self::Local(path.join(name)),
+            Self::Object { store, bucket, key } => Self::Object { store, bucket, key: format!("{key}/{name}") },
+        }
+    }
+}
+
 /// One file, or with `include` the files of a folder. The masks are regular expressions over a whole base name.
 #[derive(Clone, Debug)]
 pub struct FileSet {

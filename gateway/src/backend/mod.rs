@@ -62,6 +62,7 @@ pub fn rights_of(principal: &Principal, access: &Access) -> Rights {
     Rights {
         user: principal.name.clone(),
         services: access.grants.iter().cloned().collect(),
+        workspaces: access.workspaces.clone(),
         roles: access.roles.clone(),
         attributes: access.attributes.clone(),
         admin: access.admin,

@@ -13,12 +13,14 @@ use scrim_auth::{Access, LiveDirectory, State, User, Verifier};
 use scrim_catalog::{Project, ProjectOptions};
 
 use super::options::{ListenFlags, MemoryFlag};
+use super::workspaces::WorkspaceFlags;
 use crate::server::{Limits, Server, StopSignals};
 
 const USER: &str = "demo";
 const AGENT: &str = "agent";
 const AGENT_CITY: &str = "Ghent";
 const SERVICE: &str = "retail";
+const WORKSPACE: &str = "analytics";
 const PASSWORD_LENGTH: usize = 20;
 
 macro_rules! embedded {
@@ -71,12 +73,13 @@ impl Demo {
         let password = Alphanumeric.sample_string(&mut rand::rng(), PASSWORD_LENGTH);
         for (name, role, city) in [(USER, "analyst", None), (AGENT, "support", Some(AGENT_CITY))] {
             let attributes = city.into_iter().map(|city| ("city".to_owned(), city.to_owned())).collect();
-            let access = Access { roles: [role.to_owned()].into(), attributes, ..Access::default() };
+            let workspaces = (name == USER).then(|| WORKSPACE.to_owned()).into_iter().collect();
+            let access = Access { roles: [role.to_owned()].into(), attributes, workspaces, ..Access::default() };
             let verifier = Some(Verifier::new(password.as_bytes())?);
             state.add_user(User { name: name.to_owned(), verifier, access }).await?;
         }
-        let engine =
-            Arc::new(MemoryFlag::default().engine(Project::open(&ProjectOptions::new(&home))?, state.masking_key())?);
+        let engine = MemoryFlag::default().engine(Project::open(&ProjectOptions::new(&home))?, state.masking_key())?;
+        let engine = Arc::new(engine.with_workspaces(WorkspaceFlags::default().open(&state).await?));
 
         welcome(listener.local_addr()?, &password, &home)?;
         let mut server = Server::new(engine, LiveDirectory::new(state).await?, self.limits, Arc::default());

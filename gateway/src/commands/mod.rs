@@ -12,6 +12,7 @@ mod serve;
 mod state;
 mod token;
 mod user;
+mod workspaces;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -48,7 +48,7 @@ impl ProjectFlags {
 
 #[derive(Args)]
 pub struct StateFlag {
-    /// Where users and masking keys are kept: a folder or a postgres:// URL [default: $XDG_STATE_HOME/scrim]
+    /// Where users, masking keys and workspaces are kept: a folder or a postgres:// URL [default: $XDG_STATE_HOME/scrim]
     #[arg(long, env = "SCRIM_STATE", value_name = "DIR|URL", hide_env_values = true)]
     state: Option<OsString>,
 }

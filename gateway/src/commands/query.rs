@@ -66,7 +66,7 @@ impl Query {
         let engine = self.memory.engine(project, &key)?;
 
         let (roles, attributes) = (self.role.into_iter().collect(), self.attribute.into_iter().collect());
-        let rights = Rights { user: "scrim".to_owned(), services, roles, attributes, admin: true };
+        let rights = Rights { user: "scrim".to_owned(), services, roles, attributes, admin: true, ..Rights::default() };
         let parameters = Vec::from_iter(self.row_limit.map(|rows| ("scrim.row_limit".to_owned(), rows.to_string())));
         let identity = Identity { rights, principal: None, database: self.service, address: None };
         let registration = Registry::new(1, Arc::default()).register(identity, &parameters)?;

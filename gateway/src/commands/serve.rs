@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 
 use super::oidc::OidcFlags;
 use super::options::{ListenFlags, MemoryFlag, ProjectFlags, StateFlag, address};
+use super::workspaces::WorkspaceFlags;
 use crate::journal::{Audit, Journal, TelemetryFlags};
 use crate::logging::printable;
 use crate::server::{Limits, Server, StopSignals, Tls};
@@ -47,6 +48,8 @@ pub struct Serve {
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
+    workspaces: WorkspaceFlags,
+    #[command(flatten)]
     oidc: OidcFlags,
 }
 
@@ -68,7 +71,8 @@ impl Serve {
         let open = |file: PathBuf| Audit::open(&file).with_context(|| format!("cannot write {}", file.display()));
         let (journal, _writer) =
             Journal::start(self.audit.map(open).transpose()?, self.telemetry.start(self.http_listen.is_some())?)?;
-        let engine = Arc::new(self.memory.engine(project, directory.state.masking_key())?);
+        let engine = self.memory.engine(project, directory.state.masking_key())?;
+        let engine = Arc::new(engine.with_workspaces(self.workspaces.open(&directory.state).await?));
         engine.watch(options, opened)?;
         let stop = StopSignals::catch()?;
         let mut http = None;

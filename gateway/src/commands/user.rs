@@ -92,7 +92,7 @@ struct Given {
     /// An attribute of the user
     #[arg(long, env = "SCRIM_ATTRIBUTE", value_name = "KEY=VALUE", value_parser = pair)]
     attribute: Vec<(String, String)>,
-    /// A workspace to record for the user: the schemas SCHEMA and SCHEMA_*
+    /// A workspace in which the user may write: the schemas SCHEMA and SCHEMA_*
     #[arg(long, env = "SCRIM_WORKSPACE", value_name = "SCHEMA")]
     workspace: Vec<String>,
     /// Let the user read whole plans, the causes of errors and recent statements, and see and stop every connection

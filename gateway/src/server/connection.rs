@@ -139,7 +139,7 @@ impl Connection<'_> {
             is_idle = self.answer(Request::decode(kind, &body)?).await?;
             if is_idle {
                 self.is_skipping = false;
-                self.session.ready()?;
+                self.session.end_cycle().await?;
                 self.session.output.flush().await?;
             } else {
                 self.session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
@@ -265,7 +265,7 @@ async fn complete(session: &mut Session, watch: &mut Watch<'_>, mut outcome: Res
     if let Some(copy) = session.take_copy_in().filter(|_| outcome.is_ok()) {
         outcome = Box::pin(copy_in(session, watch, copy)).await?;
     }
-    Ok(outcome.inspect(|()| session.record(None)))
+    Ok(session.finish_commit(outcome).await.inspect(|()| session.record(None)))
 }
 
 async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, mut copy: Box<CopyIn>) -> Result<Result<()>, Ending> {
@@ -281,8 +281,8 @@ async fn copy_in(session: &mut Session, watch: &mut Watch<'_>, mut copy: Box<Cop
         };
         let taken = match Request::decode(kind, &body)? {
             _ if watch.backend.take_cancel() => Err(cancellation("user request")),
-            Request::CopyData(data) => session.copy_data(&mut copy, Some(data)),
-            Request::CopyDone => return Ok(session.copy_data(&mut copy, None)),
+            Request::CopyData(data) => copy.take(Some(data)).await,
+            Request::CopyDone => return Ok(session.finish_copy(copy).await),
             Request::CopyFail => Err(error!(QUERY_CANCELED, "COPY from stdin failed")),
             // A driver may send these before it knows that the statement is a COPY.
             Request::Flush | Request::Sync => Ok(()),

@@ -1,7 +1,7 @@
-//! Runs the statements that change temporary tables, `COPY FROM` among them.
+//! Runs the statements that change tables, `COPY FROM` among them.
 
 use pgwire::messages::copy::CopyInResponse;
-use scrim_planner::{Change, Changed, Loading, TemporaryTables, Traffic};
+use scrim_planner::{Change, Changed, Changing, Tables, Traffic};
 use scrim_types::{Result, Value, bail};
 
 use super::Session;
@@ -12,20 +12,13 @@ use crate::wire::Severity;
 
 /// A `COPY FROM` whose data the client is to send next.
 pub struct CopyIn {
-    loading: Loading,
+    changing: Changing,
     reader: RowReader,
-    rows: usize,
 }
 
 impl Session {
-    pub(super) fn temporary_tables(&self) -> TemporaryTables {
-        self.applied.scope.temporary_tables().clone()
-    }
-
-    pub(super) fn drop_temporary_tables(&mut self) {
-        let mut tables = self.temporary_tables();
-        tables.drop_all();
-        self.applied.scope.set_temporary_tables(tables);
+    pub(super) fn tables(&self) -> Tables {
+        self.applied.scope.tables().clone()
     }
 
     pub(super) async fn change_tables(
@@ -41,10 +34,9 @@ impl Session {
         }
         let traffic = Traffic::default();
         self.entry.draws_on(&query.plan, &traffic);
-        if let (Some(loading), Destination::Copy(options)) =
-            (change.loading(&self.temporary_tables()), &query.destination)
-        {
-            let (columns, is_binary) = (loading.columns(), options.format == CopyFormat::Binary);
+        let changing = self.engine.change(&query.plan, &self.applied.scope, arguments, &traffic)?;
+        if let (Some(columns), Destination::Copy(options)) = (change.copied_columns(), &query.destination) {
+            let is_binary = options.format == CopyFormat::Binary;
             self.output.send(CopyInResponse::new(
                 is_binary.into(),
                 columns.len() as i16,
@@ -52,15 +44,18 @@ impl Session {
             ))?;
             let context = self.engine.context(&query.plan, &self.applied.scope);
             let reader = RowReader::new((**options).clone(), columns, self.output.encoding, context);
-            self.copy_in = Some(Box::new(CopyIn { loading, reader, rows: 0 }));
+            self.copy_in = Some(Box::new(CopyIn { changing, reader }));
             return Ok(Progress::Done);
         }
-        let Changed { tables, tag, notices } =
-            self.engine.change(&query.plan, &self.applied.scope, arguments, &traffic).await?;
+        self.finish_change(changing).await
+    }
+
+    async fn finish_change(&mut self, changing: Changing) -> Result<Progress> {
+        let Changed { tables, tag, notices } = changing.finish().await?;
         for notice in notices.iter().filter(|_| self.applied.sends_notices) {
             self.output.report(Severity::Notice, notice, "");
         }
-        self.applied.scope.set_temporary_tables(tables);
+        self.applied.scope.set_tables(tables);
         self.done(tag)
     }
 
@@ -69,17 +64,17 @@ impl Session {
         self.copy_in.take()
     }
 
-    /// Takes the client's data, or `None` at its end, when the rows become the table's.
-    pub fn copy_data(&mut self, copy: &mut CopyIn, data: Option<&[u8]>) -> Result<()> {
-        let (values, rows) = copy.reader.read(data)?;
-        if rows > 0 {
-            copy.loading.append(&values, rows)?;
-            copy.rows += rows;
-        }
-        if data.is_none() {
-            self.applied.scope.set_temporary_tables(copy.loading.tables.clone());
-            self.done(format!("COPY {}", copy.rows))?;
-        }
-        Ok(())
+    /// At the end of the client's data, the rows become the table's.
+    pub async fn finish_copy(&mut self, mut copy: Box<CopyIn>) -> Result<()> {
+        copy.take(None).await?;
+        self.finish_change(copy.changing).await.map(drop)
+    }
+}
+
+impl CopyIn {
+    /// Takes the client's data, or `None` at its end.
+    pub async fn take(&mut self, data: Option<&[u8]>) -> Result<()> {
+        let (values, rows) = self.reader.read(data)?;
+        self.changing.copy(values, rows).await
     }
 }

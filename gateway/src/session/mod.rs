@@ -27,7 +27,7 @@ use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use portal::Portals;
 use prepared::Prepared;
-use scrim_planner::{Engine, Scope, TemporaryTables};
+use scrim_planner::{Engine, Scope, Tables};
 use scrim_types::{Error, Result, SqlState, datetime};
 use statement::Statement;
 pub use statement::Unplanned;
@@ -46,7 +46,7 @@ pub struct Session {
     reported: [Option<String>; REPORTED.len()],
     transaction: Transaction,
     /// Those of the present moment are in the scope.
-    committed_tables: TemporaryTables,
+    committed_tables: Tables,
     copy_in: Option<Box<CopyIn>>,
     prepared: Prepared,
     portals: Portals,
@@ -99,7 +99,7 @@ impl Session {
             output,
             engine,
             backend,
-            committed_tables: applied.scope.temporary_tables().clone(),
+            committed_tables: applied.scope.tables().clone(),
             copy_in: None,
             applied,
             reported: Default::default(),
@@ -156,8 +156,9 @@ impl Session {
         self.text = text;
     }
 
-    /// Gives the scope its times. The first statement of a transaction fixes that transaction's.
+    /// Gives the scope its times, and the latest commit. The first statement of a transaction fixes that one's time.
     fn stamp(&mut self) {
+        self.engine.refresh(&mut self.applied.scope);
         let statement_start = self.transaction.statement_start;
         self.applied.scope.set_times(*self.transaction.start.get_or_insert(statement_start), statement_start);
     }
@@ -171,9 +172,9 @@ impl Session {
     }
 
     fn reapply(&mut self) -> Result<()> {
-        let tables = self.temporary_tables();
+        let tables = self.tables();
         self.applied = Applied::new(&self.backend)?;
-        self.applied.scope.set_temporary_tables(tables);
+        self.applied.scope.set_tables(tables);
         self.output.encoding = self.applied.encoding;
         Ok(())
     }
@@ -214,12 +215,23 @@ impl Session {
     }
 
     /// Ends a simple query or a run of extended messages, and with it any transaction that was not begun by name.
-    pub fn ready(&mut self) -> Result<()> {
+    pub async fn end_cycle(&mut self) -> Result<()> {
+        if !self.is_in_transaction()
+            && self.applied.scope.tables().has_edits()
+            && let Err(error) = Box::pin(self.engine.commit(&self.applied.scope)).await
+        {
+            self.fail(&error)?;
+        }
+        self.ready()
+    }
+
+    fn ready(&mut self) -> Result<()> {
         let status = self.transaction.status;
         if status == TransactionStatus::Idle {
             self.commit();
         }
         self.transaction.is_implicit_block = false;
+        self.applied.scope.change_tables(Tables::release);
         // A statement that was prepared or described, and not run.
         self.entry = Entry::default();
         self.apply_settings()?;

@@ -2,7 +2,7 @@
 
 use pgwire::messages::extendedquery::PortalSuspended;
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
-use scrim_planner::Format;
+use scrim_planner::{Format, Tables};
 use scrim_sql::NodeEnum;
 use scrim_sql::ast::{DiscardMode, ExecuteStmt};
 use scrim_types::{Error, Result, Value, bail, error};
@@ -18,7 +18,10 @@ impl Session {
     pub(super) async fn launch(&mut self, portal: &mut Portal) -> Result<()> {
         let Progress::Bound(statement, arguments) = &mut portal.progress else { return Ok(()) };
         let (statement, arguments) = (statement.clone(), std::mem::take(arguments));
-        portal.progress = match &statement.action {
+        // Another statement may have changed a table since this one was bound.
+        let is_stale = matches!(&statement.action, Action::Query(query) if !query.plan.is_for(&self.applied.scope));
+        let replanned = if is_stale { Box::pin(self.replan(&statement)).await? } else { None };
+        portal.progress = match &replanned.as_ref().unwrap_or(&statement).action {
             Action::Empty => return self.output.send(EmptyQueryResponse::new()),
             Action::Query(query) => self.launch_query(query, arguments).await?,
             // Boxed, so that a query's future does not carry the state of every command.
@@ -55,6 +58,7 @@ impl Session {
             }
             NodeEnum::ExecuteStmt(execute) => return self.execute_in_sql(execute).await,
             NodeEnum::FetchStmt(fetch) => return self.fetch(fetch).await,
+            NodeEnum::TransactionStmt(statement) if self.defers_commit(statement)? => return Ok(Progress::Done),
             NodeEnum::TransactionStmt(statement) => self.control_transaction(statement)?,
             NodeEnum::VariableSetStmt(statement) => self.set(statement)?,
             NodeEnum::DiscardStmt(statement) => self.discard(statement.target())?,
@@ -117,16 +121,16 @@ impl Session {
             DiscardMode::DiscardPlans => "DISCARD PLANS",
             DiscardMode::DiscardSequences => "DISCARD SEQUENCES",
             DiscardMode::DiscardTemp => {
-                self.drop_temporary_tables();
+                self.applied.scope.change_tables(Tables::drop_temporary);
                 "DISCARD TEMP"
             }
-            _ if self.transaction.is_block() => {
+            _ if self.transaction.is_block() || self.applied.scope.tables().has_edits() => {
                 bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block")
             }
             DiscardMode::DiscardAll | DiscardMode::Undefined => {
                 self.portals.close_since(0);
                 self.prepared.remove_named();
-                self.drop_temporary_tables();
+                self.applied.scope.change_tables(Tables::drop_temporary);
                 self.backend.settings().restore(Default::default());
                 self.commit();
                 "DISCARD ALL"

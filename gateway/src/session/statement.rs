@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use scrim_planner::Plan;
+use scrim_planner::{Change, Plan};
 use scrim_sql::ast::TransactionStmtKind;
 use scrim_sql::{NodeEnum, OutputColumn};
 use scrim_types::{Result, Type, bail};
@@ -153,10 +153,10 @@ impl Session {
             copy::require_client(copy)?;
         }
         let plan = self.plan(&self.text.clone(), part.as_ref().unwrap_or(&node), declared, part.is_none()).await?;
-        let loading = plan.change().and_then(|change| change.loading(self.applied.scope.temporary_tables()));
+        let copied = plan.change().and_then(Change::copied_columns);
         let destination = match &*node {
-            NodeEnum::CopyStmt(copy) if let Some(loading) = loading => {
-                Destination::Copy(Arc::new(CopyOptions::read(copy, &loading.columns())?))
+            NodeEnum::CopyStmt(copy) if let Some(columns) = copied => {
+                Destination::Copy(Arc::new(CopyOptions::read(copy, &columns)?))
             }
             NodeEnum::DeclareCursorStmt(_) | NodeEnum::CopyStmt(_) if plan.change().is_some() => {
                 bail!(FEATURE_NOT_SUPPORTED, "a cursor or COPY needs a query that only reads")
@@ -169,6 +169,7 @@ impl Session {
     }
 
     pub(super) async fn plan(&mut self, text: &str, node: &NodeEnum, declared: &[u32], is_whole: bool) -> Result<Plan> {
+        self.engine.catch_up(&mut self.applied.scope).await;
         let mut planning = pin!(self.engine.plan(&self.applied.scope, text, node, declared, is_whole));
         let began = self.entry.planning.map_or_else(Instant::now, |(began, _)| began);
         let plan = std::future::poll_fn(|context| considerately(text, || planning.as_mut().poll(context))).await;

@@ -1,7 +1,7 @@
-//! Transactions and savepoints. What they keep or undo is settings, portals and temporary tables.
+//! Transactions and savepoints. What they keep or undo is settings, portals and changes to tables.
 
 use pgwire::messages::response::TransactionStatus;
-use scrim_planner::TemporaryTables;
+use scrim_planner::Tables;
 use scrim_sql::ast::{TransactionStmt, TransactionStmtKind};
 use scrim_types::{Error, Result, bail, error};
 
@@ -18,6 +18,8 @@ pub struct Transaction {
     pub start: Option<i64>,
     pub statement_start: i64,
     pub has_queried: bool,
+    /// A `COMMIT` that has yet to reach the state, with whether it has `AND CHAIN`.
+    pending_commit: Option<bool>,
     portal_mark: u64,
     savepoints: Vec<Savepoint>,
 }
@@ -25,7 +27,7 @@ pub struct Transaction {
 struct Savepoint {
     name: String,
     settings: Snapshot,
-    tables: TemporaryTables,
+    tables: Tables,
     portal_mark: u64,
 }
 
@@ -37,6 +39,7 @@ impl Default for Transaction {
             start: None,
             statement_start: 0,
             has_queried: false,
+            pending_commit: None,
             portal_mark: 0,
             savepoints: Vec::new(),
         }
@@ -78,6 +81,29 @@ impl Session {
         if !self.transaction.is_block() {
             self.warn(outside_block(command));
         }
+    }
+
+    /// Whether the statement is a `COMMIT` that is left to [`Self::finish_commit`].
+    pub(super) fn defers_commit(&mut self, statement: &TransactionStmt) -> Result<bool> {
+        let is_commit = statement.kind() == TransactionStmtKind::TransStmtCommit
+            && self.transaction.status != TransactionStatus::Error;
+        if is_commit && self.applied.scope.tables().has_edits() {
+            if statement.chain {
+                self.transaction.require_begun("COMMIT AND CHAIN")?;
+            }
+            self.transaction.pending_commit = Some(statement.chain);
+        }
+        Ok(self.transaction.pending_commit.is_some())
+    }
+
+    /// Apart from the statement, since a commit that was cancelled would leave its outcome unknown.
+    pub async fn finish_commit(&mut self, outcome: Result<()>) -> Result<()> {
+        let Some(chain) = self.transaction.pending_commit.take() else { return outcome };
+        outcome?;
+        Box::pin(self.engine.commit(&self.applied.scope)).await.inspect_err(|_| self.roll_back())?;
+        let tag = self.end("COMMIT", Self::commit, chain)?;
+        self.done(tag)?;
+        self.apply_settings()
     }
 
     pub(super) fn control_transaction(&mut self, statement: &TransactionStmt) -> Result<&'static str> {
@@ -143,7 +169,7 @@ impl Session {
             bail!(PROGRAM_LIMIT_EXCEEDED, "a transaction is limited to {MAX_SAVEPOINTS} savepoints");
         }
         let settings = self.backend.settings().changes().clone();
-        let tables = self.temporary_tables();
+        let tables = self.tables();
         self.transaction.savepoints.push(Savepoint {
             name: name.to_owned(),
             settings,
@@ -166,11 +192,12 @@ impl Session {
         }
     }
 
+    /// Any edits to workspaces have been committed by now.
     pub(super) fn commit(&mut self) {
         self.backend.settings().commit();
-        self.committed_tables = self.temporary_tables();
-        self.committed_tables.commit();
-        self.applied.scope.set_temporary_tables(self.committed_tables.clone());
+        self.applied.scope.change_tables(Tables::end_transaction);
+        self.committed_tables = self.tables();
+        self.committed_tables.release();
         self.portals.close_unheld();
         self.forget_transaction();
     }
@@ -194,7 +221,7 @@ impl Session {
     fn undo(&mut self) {
         let last = self.transaction.savepoints.last();
         self.portals.close_since(last.map_or(self.transaction.portal_mark, |savepoint| savepoint.portal_mark));
-        self.applied.scope.set_temporary_tables(last.map_or(&self.committed_tables, |it| &it.tables).clone());
+        self.applied.scope.set_tables(last.map_or(&self.committed_tables, |it| &it.tables).clone());
         match last {
             Some(savepoint) => self.backend.settings().restore(savepoint.settings.clone()),
             None => self.backend.settings().roll_back(),

@@ -12,6 +12,7 @@ use scrim_sql::plan::{ColumnId, Expr, JoinKind, Op, Rel};
 
 use crate::exec::KeyedTable;
 use crate::place::Fragment;
+use crate::workspace::TableScan;
 
 const UNKNOWN_ROWS: f64 = 1000.0;
 /// Taken for a card whose rows are some of a hidden table's.
@@ -67,6 +68,7 @@ impl Estimate {
                     ..Self::plain(table.rows.unwrap_or(UNKNOWN_ROWS))
                 }
             }
+            Rel::Scan { .. } if let Some(table) = TableScan::of(plan) => Self::plain(table.rows.max(1) as f64),
             Rel::Scan { .. } => Self::plain(KeyedTable::of(plan).map_or(UNKNOWN_ROWS, |table| table.rows() as f64)),
             Rel::Values { rows, .. } => Self::plain(rows.len() as f64),
             Rel::Filter { input, predicates } => {

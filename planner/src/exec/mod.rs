@@ -47,7 +47,7 @@ pub use traffic::{SourceCall, Traffic};
 use crate::estimate::estimate_rows;
 use crate::place::{Fragment, Placed, Subquery};
 use crate::redact::redact;
-use crate::temporary::{Layout, TemporaryTables};
+use crate::workspace::{TableScan, Tables};
 
 const BATCH_ROWS: usize = 8192;
 
@@ -65,7 +65,7 @@ pub struct Execution {
     client_parameters: usize,
     /// The rows that enclosing operators provide.
     buffers: Vec<(Handle<dyn Table>, Vec<Batch>)>,
-    temporary: TemporaryTables,
+    tables: Tables,
     shared: Arc<Mutex<SharedRows>>,
     stopped: Arc<AtomicBool>,
     /// `None` for a light plan, which needs one connection.
@@ -77,7 +77,7 @@ impl Execution {
         runtime: Runtime,
         context: Arc<Context>,
         parameters: Vec<Value>,
-        temporary: TemporaryTables,
+        tables: Tables,
         traffic: Traffic,
     ) -> Self {
         Self {
@@ -87,7 +87,7 @@ impl Execution {
             client_parameters: parameters.len(),
             parameters: Arc::new(parameters.into_iter().map(Ok).collect()),
             buffers: Vec::new(),
-            temporary,
+            tables,
             shared: Arc::default(),
             stopped: Arc::default(),
             read_ahead: None,
@@ -258,11 +258,11 @@ impl Execution {
             };
             return Ok(rows.map_err(move |error| redact(error, &secrets)).boxed());
         }
-        let batches: Vec<_> = match table.downcast::<Layout>() {
-            Some(layout) => self.temporary.batches(layout)?.collect(),
-            None => self.buffer(table).ok_or_else(|| Error::internal("a scan has nothing to read"))?.iter().collect(),
-        };
-        Ok(ready_batches(batches.into_iter().map(|batch| batch.select(&positions)).collect()))
+        if let Some(table) = table.downcast::<TableScan>() {
+            return table.run(&self.tables, &positions);
+        }
+        let batches = self.buffer(table).ok_or_else(|| Error::internal("a scan has nothing to read"))?;
+        Ok(ready_batches(batches.iter().map(|batch| batch.select(&positions)).collect()))
     }
 
     /// A light plan streams to its client, which sets the pace, so more readers would only hold more connections.

@@ -12,7 +12,7 @@ use super::Step;
 use crate::exec::KeyedTable;
 use crate::place::Fragment;
 use crate::scope::Settings;
-use crate::temporary::Layout;
+use crate::workspace::TableScan;
 
 pub type Names = HashMap<ColumnId, String>;
 
@@ -71,8 +71,8 @@ impl<'a> Describer<'a> {
             Rel::Barrier { card, .. } => ("Card".into(), card.name.clone()),
             Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => self.fragment(fragment),
             Rel::Scan { .. } if let Some(catalog) = KeyedTable::of(plan) => ("Scan".into(), catalog.name.clone()),
-            Rel::Scan { table, .. } => match table.downcast::<Layout>() {
-                Some(temporary) => ("Scan".into(), format!("pg_temp.{}", scrim_sql::quote_name(&temporary.name))),
+            Rel::Scan { table, .. } => match table.downcast::<TableScan>() {
+                Some(table) => ("Scan".into(), table.name.clone()),
                 None => ("Rows From Above".into(), String::new()),
             },
             Rel::Values { rows, .. } => {

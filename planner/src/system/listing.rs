@@ -41,23 +41,21 @@ impl Snapshot {
 
 pub struct Listing {
     pub(super) services: Arc<Part>,
-    temporary: Option<Part>,
+    workspaces: Option<Part>,
 }
 
 impl Listing {
     /// Made once for a statement.
     pub fn of(resolver: &Resolver) -> Arc<Self> {
         let make = || {
-            let (services, tables) = (services(resolver), &resolver.scope.temporary);
-            let user = &resolver.scope.settings.rights.user;
-            let temporary = (!tables.is_empty()).then(|| objects::temporary(tables, user, &services));
-            Arc::new(Self { services, temporary })
+            let services = services(resolver);
+            Arc::new(Self { workspaces: objects::of_workspaces(&resolver.reach(), &services), services })
         };
         resolver.listing.get_or_init(make).clone()
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
-        [objects::built_in(), &self.services].into_iter().chain(&self.temporary)
+        [objects::built_in(), &self.services].into_iter().chain(&self.workspaces)
     }
 
     pub(super) fn find<T: Object>(&self, oid: u32) -> Option<&T> {

@@ -1,6 +1,6 @@
 //! The system catalogs. They are made from what the user may see, so there is nothing to filter afterwards.
 //!
-//! 1. A [`Listing`] has the user's `objects`: the built-in ones, those of its services, and its temporary tables.
+//! 1. A [`Listing`] has the user's `objects`: the built-in ones, those of its services, and those of `workspace`.
 //! 2. `tables` declares each catalog, in the notation of `definition`. Its rows are made when they are first needed,
 //!    and kept with the listing.
 //! 3. `functions` answers the reg* types and the catalog functions from the same listing.
@@ -22,19 +22,20 @@ use scrim_types::{Result, Type};
 
 use self::definition::Definition;
 use crate::resolver::Resolver;
+use crate::scope::Settings;
 
-fn definition(resolver: &Resolver, name: &RelationName) -> Option<&'static Definition> {
-    let on_path = |schema| schema == PG_CATALOG || resolver.scope.settings.search_path.iter().any(|own| own == schema);
+fn definition(settings: &Settings, name: &RelationName) -> Option<&'static Definition> {
+    let on_path = |schema| schema == PG_CATALOG || settings.search_path.iter().any(|own| own == schema);
     tables::named(name.name)
         .filter(|table| name.schema.map_or_else(|| on_path(table.schema), |own| own == table.schema))
 }
 
-pub fn has_relation(resolver: &Resolver, name: &RelationName) -> bool {
-    definition(resolver, name).is_some()
+pub fn has_relation(settings: &Settings, name: &RelationName) -> bool {
+    definition(settings, name).is_some()
 }
 
 pub fn relation(resolver: &Resolver, name: &RelationName) -> Result<Option<Relation>> {
-    let Some(table) = definition(resolver, name) else { return Ok(None) };
+    let Some(table) = definition(&resolver.scope.settings, name) else { return Ok(None) };
     Ok(Some(Relation { schema: table.schema.into(), query: table.query(resolver)?, key: Vec::new() }))
 }
 

@@ -13,7 +13,9 @@ use crate::plan::Expr;
 
 impl Binder<'_> {
     /// The result has the first of the targets, as many as the query has columns. Their modifiers are not applied.
-    pub(super) fn assigned(&mut self, select: &SelectStmt, targets: &[OutputColumn]) -> Result<Query> {
+    pub(super) fn assigned(&mut self, select: &SelectStmt, targets: &[(OutputColumn, Expr)]) -> Result<Query> {
+        let (targets, defaults): (Vec<_>, Vec<_>) = targets.iter().cloned().unzip();
+        let targets = &targets;
         let has_clauses = select.with_clause.is_some()
             || select.limit_count.is_some()
             || select.limit_offset.is_some()
@@ -28,8 +30,8 @@ impl Binder<'_> {
         self.levels.push(Level::new(Clause::VALUES));
         let mut rows = Vec::new();
         for row in &select.values_lists {
-            let values = list(inner(row)?).iter().map(|value| match inner(value)? {
-                NodeEnum::SetToDefault(_) => Ok(Expr::null(Type::Unknown)),
+            let values = list(inner(row)?).iter().enumerate().map(|(position, value)| match inner(value)? {
+                NodeEnum::SetToDefault(_) => Ok(defaults.get(position).cloned().unwrap_or(Expr::null(Type::Unknown))),
                 value => self.expr_of(value),
             });
             let values = values.collect::<Result<_>>()?;
@@ -43,12 +45,13 @@ impl Binder<'_> {
         if values.len() > targets.len() {
             bail!(SYNTAX_ERROR, "INSERT has more expressions than target columns");
         }
-        let assigned = values.into_iter().zip(targets).map(|(value, OutputColumn { name, ty, .. })| {
-            if !can_cast(&value.ty, ty, Coercion::Assignment) {
-                bail!(DATATYPE_MISMATCH, "column \"{name}\" is of type {ty} but expression is of type {}", value.ty);
-            }
-            self.coerce(value, ty)
-        });
-        assigned.collect()
+        values.into_iter().zip(targets).map(|(value, target)| self.assign_one(value, target)).collect()
+    }
+
+    pub(super) fn assign_one(&mut self, value: Expr, OutputColumn { name, ty, .. }: &OutputColumn) -> Result<Expr> {
+        if !can_cast(&value.ty, ty, Coercion::Assignment) {
+            bail!(DATATYPE_MISMATCH, "column \"{name}\" is of type {ty} but expression is of type {}", value.ty);
+        }
+        self.coerce(value, ty)
     }
 }

@@ -5,6 +5,7 @@
 mod aggregate;
 mod assign;
 mod call;
+mod change;
 mod coerce;
 mod cte;
 mod expr;
@@ -23,6 +24,7 @@ mod window;
 
 use std::collections::HashMap;
 
+pub use change::{ChangedTable, assigned_names, bind_change, column_positions};
 use pg_query::NodeEnum;
 use pg_query::protobuf::{SelectStmt, TypeName};
 use scope::{Clause, Item, Level, Named};
@@ -118,8 +120,8 @@ pub fn bind(select: &SelectStmt, options: Options) -> Result<Bound> {
     binder.bound(query)
 }
 
-/// Binds a query whose columns are to be stored in the first of `targets`.
-pub fn bind_assigned(select: &SelectStmt, targets: &[OutputColumn], options: Options) -> Result<Bound> {
+/// Binds a query whose columns are to be stored in the first of `targets`, each of which has its default.
+pub fn bind_assigned(select: &SelectStmt, targets: &[(OutputColumn, Expr)], options: Options) -> Result<Bound> {
     let mut binder = Binder::new(options);
     let query = binder.assigned(select, targets)?;
     binder.bound(query)
@@ -127,17 +129,36 @@ pub fn bind_assigned(select: &SelectStmt, targets: &[OutputColumn], options: Opt
 
 /// Binds a condition over tables that are given by alias, each with its named columns.
 pub fn bind_condition(node: &NodeEnum, tables: &[(String, Vec<(String, Column)>)], options: Options) -> Result<Expr> {
+    over_tables(node, tables, options, |binder, condition| binder.condition(condition, "WHERE"))
+}
+
+/// Binds an expression over such tables, as a value to assign to something of type `ty`.
+pub fn bind_over(
+    node: &NodeEnum,
+    ty: &Type,
+    tables: &[(String, Vec<(String, Column)>)],
+    options: Options,
+) -> Result<Expr> {
+    over_tables(node, tables, options, |binder, value| binder.require(value, ty, Coercion::Assignment, "an assignment"))
+}
+
+fn over_tables(
+    node: &NodeEnum,
+    tables: &[(String, Vec<(String, Column)>)],
+    options: Options,
+    convert: impl FnOnce(&mut Binder, Expr) -> Result<Expr>,
+) -> Result<Expr> {
     let mut binder = Binder::new(options);
     let named = |(name, column): &(String, Column)| Named { name: name.clone(), expr: column.expr() };
     let items =
         tables.iter().map(|(alias, columns)| Item::new(Some(alias.clone()), columns.iter().map(named).collect()));
     binder.levels.push(Level { items: items.collect(), ..Level::new(Clause::WHERE) });
-    let condition = binder.expr_of(node)?;
-    let condition = binder.condition(condition, "WHERE")?;
+    let value = binder.expr_of(node)?;
+    let value = convert(&mut binder, value)?;
     if !binder.reusable {
         bail!(FEATURE_NOT_SUPPORTED, "it has a literal such as 'today'; use CURRENT_DATE or CURRENT_TIMESTAMP");
     }
-    Ok(condition)
+    Ok(value)
 }
 
 /// Binds an expression that reads no column, as a value to assign to something of type `ty`.

@@ -28,6 +28,7 @@ impl Clause {
     pub const WHERE: Self = Self::plain("WHERE");
     pub const FILTER: Self = Self::plain("FILTER");
     pub const LIMIT: Self = Self::plain("LIMIT");
+    pub const SET: Self = Self::plain("UPDATE");
     pub const VALUES: Self = Self::plain("VALUES");
 
     const fn plain(name: &'static str) -> Self {

@@ -8,6 +8,7 @@ use scrim_types::{RegKind, Result, Type, Value, bail};
 use super::{CatalogSession, oid_at};
 use crate::system::objects::{Constraint, Relation, Routine, Schema, built_in, database_oid, name_list};
 use crate::system::tables::{DEFAULT_TABLESPACE, Measures, databases};
+use crate::workspace::Privilege;
 
 impl CatalogSession {
     /// `None` if the function is not one of these.
@@ -63,8 +64,13 @@ impl CatalogSession {
             }
             ("pg_relation_is_publishable", _) => relation(oid)?.map(|_| false).into(),
             ("pg_relation_is_updatable", _) => {
-                const INSERT_AND_DELETE: i32 = 8 | 16;
-                if relation(oid)?.is_some_and(|it| it.is_temporary()) { INSERT_AND_DELETE } else { 0 }.into()
+                let table = relation(oid)?;
+                let events = [(Privilege::Update, 4), (Privilege::Insert, 8), (Privilege::Delete, 16)].into_iter();
+                events
+                    .filter(|(event, _)| table.is_some_and(|it| it.takes(*event)))
+                    .map(|(_, bit)| bit)
+                    .sum::<i32>()
+                    .into()
             }
             ("pg_my_temp_schema", _) => self.schema_oid("pg_temp").unwrap_or(0).into(),
             _ => return Ok(None),
@@ -114,7 +120,7 @@ impl CatalogSession {
 
     fn constraint_definition(&self, constraint: &Constraint) -> String {
         let own = name_list(constraint.own.attributes(), ", ");
-        let Some(target) = &constraint.target else { return format!("PRIMARY KEY ({own})") };
+        let Some(target) = &constraint.target else { return format!("{} ({own})", constraint.kind()) };
         let (table, columns) = (self.shortest_name(&target.relation), name_list(target.attributes(), ", "));
         format!("FOREIGN KEY ({own}) REFERENCES {table}({columns})")
     }

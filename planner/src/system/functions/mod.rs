@@ -16,6 +16,7 @@ use super::Listing;
 use super::objects::{INFORMATION_SCHEMA, PG_CATALOG, TEMPORARY_SCHEMA, database_oid, role_oid};
 use crate::scope::{Scope, Settings};
 use crate::snapshot::Snapshot;
+use crate::workspace::{Reach, Tables};
 
 /// Whether running the statement may ask about an object that is not built in.
 pub fn needs_listing(bound: &Bound) -> bool {
@@ -46,7 +47,7 @@ pub struct CatalogSession {
     snapshot: Arc<Snapshot>,
     settings: Arc<Settings>,
     listing: Option<Arc<Listing>>,
-    has_temporary_tables: bool,
+    tables: Tables,
     missed_listing: AtomicBool,
     path: OnceLock<Vec<String>>,
 }
@@ -57,7 +58,7 @@ impl CatalogSession {
             snapshot,
             settings: scope.settings.clone(),
             listing,
-            has_temporary_tables: !scope.temporary.is_empty(),
+            tables: scope.tables.clone(),
             missed_listing: false.into(),
             path: OnceLock::new(),
         })
@@ -80,12 +81,17 @@ impl CatalogSession {
         })
     }
 
+    fn reach(&self) -> Reach<'_> {
+        Reach { snapshot: &self.snapshot, settings: &self.settings, tables: &self.tables }
+    }
+
     /// The name of a schema that exists.
     fn schema_named(&self, name: &str, any_case: bool) -> Option<&str> {
         match name {
             PG_CATALOG => Some(PG_CATALOG),
             INFORMATION_SCHEMA => Some(INFORMATION_SCHEMA),
-            "pg_temp" | TEMPORARY_SCHEMA => self.has_temporary_tables.then_some(TEMPORARY_SCHEMA),
+            "pg_temp" | TEMPORARY_SCHEMA => self.tables.has_temporary().then_some(TEMPORARY_SCHEMA),
+            _ if let Some(schema) = self.reach().schema(name) => Some(&schema.name),
             _ => Some(&self.snapshot.service(&self.settings.rights, name, any_case)?.name),
         }
     }

@@ -1,4 +1,4 @@
-//! `has_table_privilege` and its kin. A user may read all that exists for it, and change only its temporary tables.
+//! `has_table_privilege` and its kin. Cards and catalogs can only be read.
 
 use std::sync::Arc;
 
@@ -31,20 +31,26 @@ impl CatalogSession {
             }
             "schema" => {
                 let schema = object.as_text().map_or(Ok(oid_at(args, 0)), |name| self.schema_oid(name))?;
-                ("usage create", self.listing()?.find::<Arc<Schema>>(schema).map(|_| "usage"))
+                (
+                    "usage create",
+                    self.listing()?
+                        .find::<Arc<Schema>>(schema)
+                        .map(|it| if it.is_own() { "usage create" } else { "usage" }.into()),
+                )
             }
-            "database" => {
-                ("create connect temporary temp", self.require_database(object)?.then_some("connect temporary temp"))
-            }
-            "function" => ("execute", built_in().routines.find(oid(RegKind::Procedure)?).map(|_| "execute")),
-            "type" => ("usage", self.listing()?.find::<TypeEntry>(oid(RegKind::Type)?).map(|_| "usage")),
+            "database" => (
+                "create connect temporary temp",
+                self.require_database(object)?.then_some("connect temporary temp".into()),
+            ),
+            "function" => ("execute", built_in().routines.find(oid(RegKind::Procedure)?).map(|_| "execute".into())),
+            "type" => ("usage", self.listing()?.find::<TypeEntry>(oid(RegKind::Type)?).map(|_| "usage".into())),
             "sequence" => match self.held_on_relation(oid(RegKind::Class)?, object)? {
                 Some(_) => bail!(WRONG_OBJECT_TYPE, "the relation is not a sequence"),
                 None => ("usage select update", None),
             },
-            _ => ("usage create", Some("")),
+            _ => ("usage create", Some(String::new())),
         };
-        let holds = holds_any(wanted, known, held.unwrap_or_default())?;
+        let holds = holds_any(wanted, known, held.as_deref().unwrap_or_default())?;
         Ok(held.map(|_| holds && is_own))
     }
 
@@ -72,10 +78,10 @@ impl CatalogSession {
     }
 
     /// A card that was found by name can be read though it may not be listed.
-    fn held_on_relation(&self, oid: u32, written: &Value) -> Result<Option<&'static str>> {
+    fn held_on_relation(&self, oid: u32, written: &Value) -> Result<Option<String>> {
         Ok(match self.listing()?.find::<Arc<Relation>>(oid) {
-            Some(relation) if relation.is_temporary() => Some("select insert delete truncate"),
-            found => (found.is_some() || written.as_text().is_some()).then_some("select"),
+            Some(relation) => Some(relation.privileges().iter().map(|held| held.word()).collect::<Vec<_>>().join(" ")),
+            None => written.as_text().map(|_| "select".into()),
         })
     }
 }

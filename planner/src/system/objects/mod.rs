@@ -4,6 +4,7 @@ mod built_in;
 mod oids;
 mod services;
 mod shelf;
+mod workspaces;
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,10 +12,12 @@ pub use built_in::{built_in, io_prefix};
 pub use oids::{CardOids, OWNER, OWNER_OID, database_oid, role_oid};
 use scrim_functions::{Function, quote_ident};
 use scrim_types::{Result, Type, Value};
-pub use services::{of_services, temporary};
+pub use services::of_services;
 pub use shelf::{Object, Shelf};
+pub use workspaces::{Stored, of_workspaces};
 
 use crate::exec::KeyedRows;
+use crate::workspace::{IndexKind, Privilege};
 
 pub const PG_CATALOG: &str = "pg_catalog";
 pub const PG_CATALOG_OID: u32 = 11;
@@ -46,6 +49,7 @@ pub struct Schema {
 pub enum Kind {
     Table,
     View,
+    MaterializedView,
     Index,
 }
 
@@ -64,6 +68,9 @@ pub struct Relation {
     pub is_related: bool,
     /// The table of an index.
     pub indexed: Option<Arc<Relation>>,
+    /// The kind of an index, and the numbers of its columns in that table.
+    pub index: Option<(IndexKind, Vec<i16>)>,
+    pub stored: Option<Stored>,
 }
 
 #[derive(Clone)]
@@ -72,6 +79,7 @@ pub struct Attribute {
     pub ty: Type,
     pub typmod: i32,
     pub not_null: bool,
+    pub default: Option<String>,
     pub comment: String,
 }
 
@@ -80,7 +88,7 @@ pub struct Constraint {
     pub name: String,
     pub comment: String,
     pub own: Columns,
-    /// What a foreign key refers to. `None` for a primary key.
+    /// What a foreign key refers to. `None` for a primary or unique key.
     pub target: Option<Columns>,
     /// That of the primary key which it is, or refers to.
     pub index: Arc<Relation>,
@@ -173,11 +181,36 @@ impl Part {
         if schema.owner == OWNER_OID { OWNER } else { &self.grantee }
     }
 
-    /// An access list that gives the grantee these privileges.
-    pub fn access_list(&self, schema: &Schema, privileges: &str) -> Value {
+    /// Who holds what on a relation, as far as the user may know: the user first. An empty name stands for everyone.
+    pub fn grants<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = (&'a str, &'a [Privilege])> {
+        let others = relation.stored.iter().flat_map(|stored| &stored.grants).filter(|(name, _)| *name != self.grantee);
+        let others = others.map(|(name, held)| (if name == "public" { "" } else { name.as_str() }, held.as_slice()));
+        std::iter::once((self.grantee.as_str(), relation.privileges())).chain(others)
+    }
+
+    /// Each item has a grantee and the letters of its privileges.
+    pub fn access_list<'a>(&self, schema: &Schema, items: impl IntoIterator<Item = (&'a str, String)>) -> Value {
         let quoted = |role: &str| if role.is_empty() { String::new() } else { quote_ident(role) };
-        let item = format!("{}={privileges}/{}", quoted(&self.grantee), quoted(self.owner_name(schema)));
-        Value::Array([item].into_iter().collect())
+        let item = |(grantee, letters)| format!("{}={letters}/{}", quoted(grantee), quoted(self.owner_name(schema)));
+        Value::Array(items.into_iter().map(item).collect())
+    }
+}
+
+impl Schema {
+    /// Whether the user may create relations in it.
+    pub fn is_own(&self) -> bool {
+        self.owner != OWNER_OID
+    }
+}
+
+impl Constraint {
+    /// As SQL writes it.
+    pub fn kind(&self) -> &'static str {
+        match self.target {
+            Some(_) => "FOREIGN KEY",
+            None if self.index.is_index_of(IndexKind::PrimaryKey) => "PRIMARY KEY",
+            None => "UNIQUE",
+        }
     }
 }
 
@@ -194,11 +227,35 @@ impl Relation {
             key: Vec::new(),
             is_related: false,
             indexed: None,
+            index: None,
+            stored: None,
         }
     }
 
     pub fn is_temporary(&self) -> bool {
         self.schema.name == TEMPORARY_SCHEMA
+    }
+
+    pub fn has_index(&self) -> bool {
+        self.stored.as_ref().map_or(!self.key.is_empty(), |stored| stored.has_index)
+    }
+
+    pub fn is_populated(&self) -> bool {
+        self.stored.as_ref().is_none_or(|stored| stored.is_populated)
+    }
+
+    /// The user's own.
+    pub fn privileges(&self) -> &[Privilege] {
+        self.stored.as_ref().map_or(&[Privilege::Select], |stored| &stored.held)
+    }
+
+    /// Whether it is a table that takes this kind of change from the user.
+    pub fn takes(&self, privilege: Privilege) -> bool {
+        self.kind == Kind::Table && self.privileges().contains(&privilege)
+    }
+
+    pub fn is_index_of(&self, kind: IndexKind) -> bool {
+        self.index.as_ref().is_some_and(|(own, _)| *own == kind)
     }
 
     pub fn numbered(&self) -> impl Iterator<Item = (i16, &Attribute)> {
@@ -215,14 +272,18 @@ impl Relation {
 
     /// A card's own definition may name hidden cards, so a view is shown as a reading of itself.
     pub fn view_definition(&self) -> Option<String> {
-        (self.kind == Kind::View)
+        if let Some(query) = self.stored.as_ref().and_then(|stored| stored.query.as_ref()) {
+            return Some(format!(" {query};"));
+        }
+        matches!(self.kind, Kind::View | Kind::MaterializedView)
             .then(|| format!(" SELECT {}\n   FROM {};", name_list(&self.columns, ",\n    "), self.qualified_name()))
     }
 
     /// `table` is how the index's table is to be named.
     pub fn index_definition(&self, table: &str) -> String {
         format!(
-            "CREATE UNIQUE INDEX {} ON {table} USING btree ({})",
+            "CREATE {}INDEX {} ON {table} USING btree ({})",
+            if self.is_index_of(IndexKind::Plain) { "" } else { "UNIQUE " },
             quote_ident(&self.name),
             name_list(&self.columns, ", ")
         )
@@ -236,6 +297,7 @@ impl Attribute {
             ty: column.ty.clone(),
             typmod: column.typmod,
             not_null: false,
+            default: None,
             comment: String::new(),
         }
     }

@@ -9,7 +9,7 @@ use crate::cards::relation_oid;
 use crate::scope::Rights;
 use crate::snapshot::Snapshot;
 
-/// The role that owns all but temporary tables.
+/// The role that owns all but a user's workspaces and temporary tables.
 pub const OWNER: &str = "scrim";
 pub const OWNER_OID: u32 = 10;
 

@@ -1,4 +1,4 @@
-//! The objects that a user's listed cards and temporary tables make.
+//! The objects that a user's listed cards make.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -7,14 +7,12 @@ use scrim_catalog::{Card, CardId, CardKind, Definition, Model, RelationshipEnd, 
 use scrim_sql::OutputColumn;
 use scrim_types::Type;
 
-use super::oids::{CardOids, OWNER_OID, free_oid, role_oid};
-use super::{Attribute, Columns, Constraint, Kind, Part, Relation, Schema, TEMPORARY_SCHEMA};
+use super::oids::{CardOids, OWNER_OID, free_oid};
+use super::{Attribute, Columns, Constraint, Kind, Part, Relation, Schema};
 use crate::cards::Cards;
 use crate::scope::Rights;
 use crate::snapshot::Snapshot;
-use crate::temporary::TemporaryTables;
-
-const TEMPORARY_SCHEMA_OID: u32 = 16_000;
+use crate::workspace::IndexKind;
 
 pub fn of_services(snapshot: &Snapshot, rights: &Rights, cards: &Cards, oids: &CardOids) -> Part {
     let mut part = Part::new(&rights.user);
@@ -50,17 +48,6 @@ pub fn of_services(snapshot: &Snapshot, rights: &Rights, cards: &Cards, oids: &C
             let [own, target] = ends.map(|(place, numbers)| Columns { relation: relations[place].clone(), numbers });
             part.add_constraint(name, comment, own, Some(target), index);
         }
-    }
-    part
-}
-
-pub fn temporary(tables: &TemporaryTables, user: &str, services: &Part) -> Part {
-    let mut part = Part::new(user);
-    let schema = part.add_schema(TEMPORARY_SCHEMA_OID, TEMPORARY_SCHEMA, "", role_oid(user));
-    for table in tables.layouts() {
-        let attribute = |(column, &not_null)| Attribute { not_null, ..Attribute::new(column) };
-        let columns = table.columns.iter().zip(&table.not_null).map(attribute).collect();
-        part.add_with_row_type(Relation::new(table.oid, &schema, &table.name, Kind::Table, columns), Some(services));
     }
     part
 }
@@ -158,7 +145,7 @@ fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
 
 impl Part {
     /// The types of the part `beside` keep their OIDs.
-    fn add_with_row_type(&mut self, relation: Relation, beside: Option<&Part>) -> Arc<Relation> {
+    pub(super) fn add_with_row_type(&mut self, relation: Relation, beside: Option<&Part>) -> Arc<Relation> {
         let is_taken = |oid| [Some(&*self), beside].into_iter().flatten().any(|part| part.types.find(oid).is_some());
         let name = [relation.schema.name.as_str(), &relation.name];
         let row_type = free_oid("row type", &name, is_taken);
@@ -175,12 +162,24 @@ impl Part {
         let name = if table.kind == Kind::View { format!("pk_{}", table.name) } else { format!("{}_pkey", table.name) };
         let name = free_name(&name, is_taken);
         let oid = free_oid("index", &[&table.schema.name, &table.name], |oid| self.relations.find(oid).is_some());
-        let bare = |column: &Attribute| Attribute { not_null: false, comment: String::new(), ..column.clone() };
-        let index = Relation::new(oid, &table.schema, &name, Kind::Index, own.attributes().map(bare).collect());
-        let index = Arc::new(Relation { indexed: Some(table.clone()), ..index });
+        Some(self.add_index(oid, &name, IndexKind::PrimaryKey, own))
+    }
+
+    /// Adds its constraint too, if it is one's.
+    pub(super) fn add_index(&mut self, oid: u32, name: &str, kind: IndexKind, own: Columns) -> Arc<Relation> {
+        let bare =
+            |column: &Attribute| Attribute { not_null: false, comment: String::new(), default: None, ..column.clone() };
+        let index = Relation::new(oid, &own.relation.schema, name, Kind::Index, own.attributes().map(bare).collect());
+        let index = Arc::new(Relation {
+            indexed: Some(own.relation.clone()),
+            index: Some((kind, own.numbers.clone())),
+            ..index
+        });
         self.relations.push(index.clone());
-        self.add_constraint(name, String::new(), own, None, index.clone());
-        Some(index)
+        if kind.is_constraint() {
+            self.add_constraint(name.to_owned(), String::new(), own, None, index.clone());
+        }
+        index
     }
 
     fn add_constraint(

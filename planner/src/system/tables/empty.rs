@@ -41,8 +41,6 @@ pub fn declare(d: &mut Definitions) {
     d.table(6106, "pg_publication_rel", Empty, "oid,prpubid,prrelid:oid prqual:pg_node_tree prattrs:int2vector");
     d.table(3541, "pg_range", Empty,
         "rngtypid,rngsubtype,rngmultitypid,rngcollation,rngsubopc:oid rngcanonical,rngsubdiff:regproc");
-    d.table(2618, "pg_rewrite", Empty,
-        "oid:oid rulename ev_class:oid ev_type,ev_enabled:char is_instead:bool ev_qual,ev_action:pg_node_tree");
     d.table(3596, "pg_seclabel", Empty, "objoid,classoid:oid objsubid:int4 provider,label:text");
     d.table(2224, "pg_sequence", Empty,
         "seqrelid,seqtypid:oid seqstart,seqincrement,seqmax,seqmin,seqcache:int8 seqcycle:bool");
@@ -74,8 +72,6 @@ pub fn declare(d: &mut Definitions) {
     d.view("pg_locks", Empty,
         "locktype:text database,relation:oid page:int4 tuple:int2 virtualxid:text transactionid:xid classid,objid:oid
          objsubid:int2 virtualtransaction:text pid:int4 mode:text granted,fastpath:bool waitstart:timestamptz");
-    d.view("pg_matviews", Empty,
-        "schemaname,matviewname,matviewowner,tablespace hasindexes,ispopulated:bool definition:text");
     d.view("pg_policies", Empty,
         "schemaname,tablename,policyname permissive:text roles:_name cmd,qual,with_check:text");
     d.view("pg_prepared_xacts", Empty, "transaction:xid gid:text prepared:timestamptz owner,database");

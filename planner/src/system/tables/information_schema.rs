@@ -7,6 +7,7 @@ use super::types::COLLATIONS;
 use crate::system::definition::Content::{Objects, Server};
 use crate::system::definition::{Definitions, Rows, row};
 use crate::system::objects::{Attribute, Constraint, Kind, PG_CATALOG, Part, Relation, TypeEntry, built_in};
+use crate::workspace::Privilege;
 
 const TABLE: &str = "table_catalog=@database table_schema,table_name";
 const CONSTRAINT: &str = "constraint_catalog=@database constraint_schema,constraint_name";
@@ -21,7 +22,7 @@ pub fn declare(d: &mut Definitions) {
          user_defined_type_catalog,user_defined_type_schema,user_defined_type_name=null is_insertable_into:varchar
          is_typed:varchar=NO commit_action:varchar=null"));
     d.view("columns", Objects(columns), &format!(
-        "{TABLE} column_name ordinal_position:int4 column_default:varchar=null is_nullable,data_type:varchar
+        "{TABLE} column_name ordinal_position:int4 column_default,is_nullable,data_type:varchar
          character_maximum_length,character_octet_length,numeric_precision,numeric_precision_radix,numeric_scale:int4
          datetime_precision:int4 interval_type:varchar interval_precision:int4=null
          character_set_catalog,character_set_schema,character_set_name=null
@@ -44,7 +45,7 @@ pub fn declare(d: &mut Definitions) {
     d.view("constraint_column_usage", Objects(constraint_columns), &format!("{TABLE} column_name {CONSTRAINT}"));
     d.view("constraint_table_usage", Objects(constraint_tables), &format!("{TABLE} {CONSTRAINT}"));
     d.view("table_privileges role_table_grants", Objects(table_privileges), &format!(
-        "grantor,grantee {TABLE} privilege_type:varchar=SELECT is_grantable:varchar=NO with_hierarchy:varchar=YES"));
+        "grantor,grantee {TABLE} privilege_type:varchar is_grantable:varchar=NO with_hierarchy:varchar=YES"));
     d.view("column_privileges role_column_grants", Objects(column_privileges),
         &format!("grantor,grantee {TABLE} column_name privilege_type:varchar=SELECT is_grantable:varchar=NO"));
     d.view("information_schema_catalog_name", Server(|resolver, rows| row!(rows; &resolver.scope.settings.database)), "catalog_name");
@@ -64,20 +65,25 @@ fn schemata(part: &Part, rows: &mut Rows) {
     part.schemas.iter().for_each(|it| row!(rows; &it.name, part.owner_name(it)));
 }
 
+/// The standard has no materialized views.
+fn each_table(part: &Part) -> impl Iterator<Item = &Relation> {
+    part.queryable().map(|it| &**it).filter(|it| it.kind != Kind::MaterializedView)
+}
+
 fn tables(part: &Part, rows: &mut Rows) {
-    for it in part.queryable() {
+    for it in each_table(part) {
         let kind = match it.kind {
             _ if it.is_temporary() => "LOCAL TEMPORARY",
             Kind::View => "VIEW",
             _ => "BASE TABLE",
         };
-        row!(rows; &it.schema.name, &it.name, kind, yes_or_no(it.is_temporary()));
+        row!(rows; &it.schema.name, &it.name, kind, yes_or_no(it.takes(Privilege::Insert)));
     }
 }
 
 fn columns(part: &Part, rows: &mut Rows) {
-    for table in part.queryable() {
-        for (number, Attribute { name, ty, typmod, not_null, .. }) in table.numbered() {
+    for table in each_table(part) {
+        for (number, Attribute { name, ty, typmod, not_null, default, .. }) in table.numbered() {
             let is_built_in = built_in().types.find(ty.oid()).is_some();
             let data_type = match ty {
                 _ if ty.element_ref().is_some() => "ARRAY".to_owned(),
@@ -89,8 +95,8 @@ fn columns(part: &Part, rows: &mut Rows) {
             let schema = if is_built_in { Some(PG_CATALOG.to_owned()) } else { part.types.find(ty.oid()).map(home) };
             let fields = (*ty == Type::Interval).then(|| ty.display(*typmod).to_uppercase());
             let fields = fields.as_deref().and_then(|fields| fields.strip_prefix("INTERVAL "));
-            row!(rows; &table.schema.name, &table.name, name, number, yes_or_no(!not_null), data_type, length, octets,
-                precision, radix, scale, fractional_digits, fields, schema, &*ty.typname(),
+            row!(rows; &table.schema.name, &table.name, name, number, default.as_deref(), yes_or_no(!not_null), data_type,
+                length, octets, precision, radix, scale, fractional_digits, fields, schema, &*ty.typname(),
                 number.to_string());
         }
     }
@@ -109,7 +115,7 @@ fn each_constraint(part: &Part) -> impl Iterator<Item = (&Constraint, &Relation,
 
 fn table_constraints(part: &Part, rows: &mut Rows) {
     for (it, table, schema) in each_constraint(part) {
-        row!(rows; schema, &it.name, schema, &table.name, if it.target.is_some() { "FOREIGN KEY" } else { "PRIMARY KEY" });
+        row!(rows; schema, &it.name, schema, &table.name, it.kind());
     }
 }
 
@@ -143,16 +149,24 @@ fn constraint_tables(part: &Part, rows: &mut Rows) {
     }
 }
 
-fn grantee(part: &Part) -> &str {
-    if part.grantee.is_empty() { "PUBLIC" } else { &part.grantee }
+fn grantee(name: &str) -> &str {
+    if name.is_empty() { "PUBLIC" } else { name }
 }
 
 fn table_privileges(part: &Part, rows: &mut Rows) {
-    part.queryable().for_each(|it| row!(rows; part.owner_name(&it.schema), grantee(part), &it.schema.name, &it.name));
+    for it in each_table(part) {
+        for (name, held) in part.grants(it) {
+            for privilege in held {
+                row!(rows; part.owner_name(&it.schema), grantee(name), &it.schema.name, &it.name,
+                    privilege.word().to_uppercase());
+            }
+        }
+    }
 }
 
 fn column_privileges(part: &Part, rows: &mut Rows) {
-    for (it, column) in part.queryable().flat_map(|it| it.columns.iter().map(move |column| (it, column))) {
-        row!(rows; part.owner_name(&it.schema), grantee(part), &it.schema.name, &it.name, &column.name);
+    let readable = each_table(part).filter(|it| it.privileges().contains(&Privilege::Select));
+    for (it, column) in readable.flat_map(|it| it.columns.iter().map(move |column| (it, column))) {
+        row!(rows; part.owner_name(&it.schema), grantee(&part.grantee), &it.schema.name, &it.name, &column.name);
     }
 }

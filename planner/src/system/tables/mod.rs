@@ -23,6 +23,7 @@ pub mod class {
     pub const TYPE: u32 = 1247;
     pub const SCHEMA: u32 = 2615;
     pub const CONSTRAINT: u32 = 2606;
+    pub const RULE: u32 = 2618;
     pub const DATABASE: u32 = 1262;
 }
 

@@ -8,6 +8,7 @@ use super::types::{Storage, collation, operator_class};
 use crate::system::definition::Content::Objects;
 use crate::system::definition::{Definitions, Rows, row};
 use crate::system::objects::{Columns, Kind, Part, Relation};
+use crate::workspace::{IndexKind, Privilege};
 
 #[rustfmt::skip]
 pub fn declare(d: &mut Definitions) {
@@ -16,7 +17,7 @@ pub fn declare(d: &mut Definitions) {
         "oid:oid relname relnamespace,reltype:oid reloftype:oid=0 relowner,relam:oid relfilenode,reltablespace:oid=0
          relpages:int4=0 reltuples:float4=-1 relallvisible:int4=0 reltoastrelid:oid=0 relhasindex:bool
          relisshared:bool=f relpersistence,relkind:char relnatts:int2 relchecks:int2=0 relhasrules,relhastriggers:bool
-         relhassubclass,relrowsecurity,relforcerowsecurity:bool=f relispopulated:bool=t relreplident:char
+         relhassubclass,relrowsecurity,relforcerowsecurity:bool=f relispopulated:bool relreplident:char
          relispartition:bool=f relrewrite:oid=0 relfrozenxid,relminmxid:xid=0 relacl:_aclitem reloptions:_text=null
          relpartbound:pg_node_tree=null");
     d.table(1249, "pg_attribute", Objects(attributes),
@@ -30,8 +31,8 @@ pub fn declare(d: &mut Definitions) {
          conislocal:bool=t coninhcount:int4=0 connoinherit:bool=t conkey,confkey:_int2
          conpfeqop,conppeqop,conffeqop:_oid=null confdelsetcols:_int2=null conexclop:_oid=null conbin:pg_node_tree=null");
     d.table(2610, "pg_index", Objects(indexes),
-        "indexrelid,indrelid:oid indnatts,indnkeyatts:int2 indisunique:bool=t indnullsnotdistinct:bool=f
-         indisprimary:bool=t indisexclusion:bool=f indimmediate:bool=t indisclustered:bool=f indisvalid:bool=t
+        "indexrelid,indrelid:oid indnatts,indnkeyatts:int2 indisunique:bool indnullsnotdistinct:bool=f
+         indisprimary:bool indisexclusion:bool=f indimmediate:bool=t indisclustered:bool=f indisvalid:bool=t
          indcheckxmin:bool=f indisready,indislive:bool=t indisreplident:bool=f indkey:int2vector
          indcollation,indclass:oidvector indoption:int2vector indexprs,indpred:pg_node_tree=null");
     d.table(2609, "pg_description", Objects(descriptions), "objoid,classoid:oid objsubid:int4 description:text");
@@ -40,6 +41,11 @@ pub fn declare(d: &mut Definitions) {
     d.view("pg_tables", Objects(tables),
         "schemaname,tablename,tableowner tablespace=null hasindexes:bool hasrules:bool=f hastriggers:bool rowsecurity:bool=f");
     d.view("pg_views", Objects(views), "schemaname,viewname,viewowner definition:text");
+    d.view("pg_matviews", Objects(materialized_views),
+        "schemaname,matviewname,matviewowner tablespace=null hasindexes,ispopulated:bool definition:text");
+    d.table(class::RULE, "pg_rewrite", Objects(rules),
+        "oid:oid rulename=_RETURN ev_class:oid ev_type:char=1 ev_enabled:char=O is_instead:bool=t
+         ev_qual,ev_action:pg_node_tree=null");
     d.view("pg_indexes", Objects(index_definitions), "schemaname,tablename,indexname tablespace=null indexdef:text");
 
     let scans = "relid:oid schemaname,relname
@@ -59,7 +65,7 @@ pub fn declare(d: &mut Definitions) {
 
 fn schemas(part: &Part, rows: &mut Rows) {
     for schema in part.schemas.iter() {
-        row!(rows; schema.oid, &schema.name, schema.owner, part.access_list(schema, "U"));
+        row!(rows; schema.oid, &schema.name, schema.owner, part.access_list(schema, [(&*part.grantee, if schema.is_own() { "UC" } else { "U" }.to_owned())]));
     }
 }
 
@@ -68,14 +74,17 @@ fn relations(part: &Part, rows: &mut Rows) {
         let (kind, method, identity) = match it.kind {
             Kind::Table => ("r", HEAP, "d"),
             Kind::View => ("v", 0, "n"),
+            Kind::MaterializedView => ("m", HEAP, "d"),
             Kind::Index => ("i", BTREE, "n"),
         };
         // Without a list, an owner has every privilege.
-        let access = (it.kind != Kind::Index && !it.is_temporary()).then(|| part.access_list(&it.schema, "r"));
+        let letters = |held: &[Privilege]| held.iter().map(|privilege| privilege.letter()).collect();
+        let grants = part.grants(it).map(|(grantee, held)| (grantee, letters(held)));
+        let access = (it.kind != Kind::Index && !it.is_temporary()).then(|| part.access_list(&it.schema, grants));
         // psql looks for foreign keys only on a table with triggers, by which PostgreSQL enforces them.
-        row!(rows; it.oid, &it.name, it.schema.oid, it.row_type, it.schema.owner, method, !it.key.is_empty(),
-            if it.is_temporary() { "t" } else { "p" }, kind, it.numbered().count() as i64, it.kind == Kind::View,
-            it.is_related, identity, access);
+        row!(rows; it.oid, &it.name, it.schema.oid, it.row_type, it.schema.owner, method, it.has_index(),
+            if it.is_temporary() { "t" } else { "p" }, kind, it.numbered().count() as i64, matches!(kind, "v" | "m"),
+            it.is_related, it.is_populated(), identity, access);
     }
 }
 
@@ -94,7 +103,8 @@ fn constraints(part: &Part, rows: &mut Rows) {
     let numbers = |columns: &Columns| columns.numbers.iter().copied().collect::<Array>();
     for it in part.constraints.iter() {
         let (table, target) = (&it.own.relation, it.target.as_ref());
-        let (kind, action, matching) = if target.is_some() { ("f", "a", "s") } else { ("p", " ", " ") };
+        let (action, matching) = if target.is_some() { ("a", "s") } else { (" ", " ") };
+        let kind = it.kind()[..1].to_lowercase();
         row!(rows; it.oid, &it.name, table.schema.oid, kind, table.oid, it.index.oid,
             target.map_or(0, |target| target.relation.oid), action, action, matching, numbers(&it.own), target.map(numbers));
     }
@@ -112,9 +122,10 @@ fn each_index(part: &Part) -> impl Iterator<Item = (&Relation, &Relation)> {
 
 fn indexes(part: &Part, rows: &mut Rows) {
     for (index, table) in each_index(part) {
-        let (count, types) = (table.key.len() as i64, || index.columns.iter().map(|column| &column.ty));
-        row!(rows; index.oid, table.oid, count, count, vector(table.key.iter().copied()), vector(types().map(collation)),
-            vector(types().map(operator_class)), vector(types().map(|_| 0)));
+        let Some((kind, key)) = &index.index else { continue };
+        let (count, types) = (key.len() as i64, || index.columns.iter().map(|column| &column.ty));
+        row!(rows; index.oid, table.oid, count, count, *kind != IndexKind::Plain, *kind == IndexKind::PrimaryKey,
+            vector(key.iter().copied()), vector(types().map(collation)), vector(types().map(operator_class)), vector(types().map(|_| 0)));
     }
 }
 
@@ -141,6 +152,10 @@ fn dependencies(part: &Part, rows: &mut Rows) {
         row!(rows; class::RELATION, it.oid, class::SCHEMA, it.schema.oid, 0, "n");
         row!(rows; class::TYPE, it.row_type, class::RELATION, it.oid, 0, "i");
     }
+    for (view, reads) in each_rule(part) {
+        row!(rows; class::RULE, view.oid, class::RELATION, view.oid, 0, "i");
+        reads.iter().for_each(|&read| row!(rows; class::RULE, view.oid, class::RELATION, read, 0, "n"));
+    }
     for it in part.constraints.iter() {
         for (columns, kind) in std::iter::once((&it.own, "a")).chain(it.target.iter().zip(["n"])) {
             for &number in &columns.numbers {
@@ -154,13 +169,30 @@ fn dependencies(part: &Part, rows: &mut Rows) {
     }
 }
 
+/// The views of workspaces, each with what it reads. Its rule has the view's own OID.
+fn each_rule(part: &Part) -> impl Iterator<Item = (&Relation, &[u32])> {
+    let views = part.queryable().filter(|it| it.kind != Kind::Table);
+    views.filter_map(|view| Some((&**view, view.stored.as_ref()?.reads.as_slice())))
+}
+
+fn rules(part: &Part, rows: &mut Rows) {
+    each_rule(part).for_each(|(view, _)| row!(rows; view.oid, view.oid));
+}
+
+fn materialized_views(part: &Part, rows: &mut Rows) {
+    for it in part.relations.iter().filter(|it| it.kind == Kind::MaterializedView) {
+        row!(rows; &it.schema.name, &it.name, part.owner_name(&it.schema), it.has_index(), it.is_populated(),
+            it.view_definition());
+    }
+}
+
 fn each_table(part: &Part) -> impl Iterator<Item = &Relation> {
     part.relations.iter().map(|it| &**it).filter(|it| it.kind == Kind::Table)
 }
 
 fn tables(part: &Part, rows: &mut Rows) {
     for it in each_table(part) {
-        row!(rows; &it.schema.name, &it.name, part.owner_name(&it.schema), !it.key.is_empty(), it.is_related);
+        row!(rows; &it.schema.name, &it.name, part.owner_name(&it.schema), it.has_index(), it.is_related);
     }
 }
 

@@ -1,0 +1,133 @@
+//! The columns of a table, and their defaults.
+
+use scrim_functions::Volatility;
+use scrim_sql::ast::{ColumnDef, LimitOption, Node, RangeVar, ResTarget, SelectStmt, SetOperation};
+use scrim_sql::plan::{Expr, Op, Rel};
+use scrim_sql::{Bound, Catalog, NodeEnum, Options, OutputColumn, Query, bind_over, bind_type};
+use scrim_types::{Error, Result, Type, bail, error};
+
+use super::{Reader, child, children, refuse_if};
+use crate::system::needs_listing;
+use crate::workspace::object::{Column, Object};
+use crate::workspace::view::parse_query;
+use crate::writes::{Target, words};
+
+const MAX_COLUMNS: usize = 1600;
+
+pub fn require_storable(name: &str, ty: &Type) -> Result<()> {
+    if matches!(ty.element_ref().unwrap_or(ty), Type::Pseudo(_) | Type::Record(_) | Type::Void | Type::Unknown) {
+        bail!(INVALID_TABLE_DEFINITION, "column \"{name}\" has pseudo-type {ty}");
+    }
+    Ok(())
+}
+
+pub fn add_column(table: &mut Object, name: &str, ty: &Type, typmod: i32) -> Result<()> {
+    if table.columns.len() >= MAX_COLUMNS {
+        bail!(TOO_MANY_COLUMNS, "tables can have at most {MAX_COLUMNS} columns");
+    } else if table.position(name).is_ok() {
+        bail!(DUPLICATE_COLUMN, "column \"{name}\" of relation \"{}\" already exists", table.name);
+    }
+    require_storable(name, ty)?;
+    table.columns_made += 1;
+    let (id, name, ty) = (table.columns_made, name.to_owned(), ty.clone());
+    table.columns.push(Column { id, name, ty, typmod, not_null: false, default: None, comment: String::new() });
+    Ok(())
+}
+
+/// An expression as text, which is how a definition keeps it.
+pub fn expression_text(expression: &Option<Box<Node>>) -> Result<String> {
+    let target = ResTarget { val: expression.clone(), location: -1, ..Default::default() };
+    let select = SelectStmt {
+        target_list: vec![Node { node: Some(NodeEnum::ResTarget(Box::new(target))) }],
+        op: SetOperation::SetopNone.into(),
+        limit_option: LimitOption::Default.into(),
+        ..Default::default()
+    };
+    let text = NodeEnum::SelectStmt(Box::new(select)).deparse(Default::default()).ok();
+    let text = text.as_deref().and_then(|text| text.strip_prefix("SELECT "));
+    text.map(str::to_owned).ok_or_else(|| Error::unsupported("this expression in a table's definition"))
+}
+
+impl Reader<'_> {
+    /// A default or a check is written by one user and run by another, so it may read nothing but its row.
+    pub(super) fn bind_stored(
+        &self,
+        text: &str,
+        bind: impl FnOnce(&NodeEnum, Options) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let text = format!("SELECT {text}");
+        let select = parse_query(&text)?;
+        let expression = children(&select.target_list).find_map(|target| match target {
+            NodeEnum::ResTarget(target) => child(&target.val),
+            _ => None,
+        });
+        let expression = expression.ok_or_else(|| Error::internal("a stored expression is not one"))?;
+        let bound =
+            bind(expression, Options { text: &text, parameters: None, ..self.options }).map_err(|mut error| {
+                error.position = None;
+                error
+            })?;
+        refuse_if(bound.has_subquery(), "a subquery in a default or a check")?;
+        let mut asks_the_connection = |expr: &Expr| match &expr.op {
+            Op::Call(call) => {
+                let function = call.function;
+                let is_impersonal = ["Dates and times", "Mathematics", "Formatting"].contains(&function.category)
+                    || ["gen_random_uuid", "current_user", "session_user"].contains(&function.name);
+                function.volatility != Volatility::Immutable && !function.portable && !is_impersonal
+            }
+            _ => false,
+        };
+        let query = Query { plan: Rel::unit().compute([bound.clone()]), columns: Vec::new() };
+        let names_objects = needs_listing(&Bound { query, parameters: Vec::new(), reusable: false });
+        refuse_if(
+            names_objects || bound.any(&mut asks_the_connection),
+            "a function about the connection or the catalogs in a default or a check",
+        )?;
+        Ok(bound)
+    }
+
+    pub(super) fn default_of(&self, column: &Column) -> Result<Expr> {
+        match &column.default {
+            Some(text) => self.bind_stored(text, |default, options| bind_over(default, &column.ty, &[], options)),
+            None => Ok(Expr::null(column.ty.clone())),
+        }
+    }
+
+    pub(super) fn set_default(&self, column: &mut Column, default: &Option<Box<Node>>) -> Result<()> {
+        column.default = default.as_ref().map(|_| expression_text(default)).transpose()?;
+        self.default_of(column).map(drop)
+    }
+
+    /// With its modifier.
+    pub(super) fn type_of(&self, column: &ColumnDef) -> Result<(Type, i32)> {
+        let collation = column.coll_clause.as_ref().and_then(|clause| words(&clause.collname).pop());
+        refuse_if(
+            collation.is_some_and(|name| !["C", "POSIX", "default"].contains(&name)),
+            "a collation other than C",
+        )?;
+        let name = column.type_name.as_ref().ok_or_else(|| error!(SYNTAX_ERROR, "a column needs a type"))?;
+        let serials = ["smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"];
+        refuse_if(matches!(words(&name.names)[..], [only] if serials.contains(&only)), "a column with a sequence")?;
+        bind_type(name, self.options)
+    }
+
+    /// Without its constraints.
+    pub(super) fn add_defined_column(&self, table: &mut Object, column: &ColumnDef) -> Result<()> {
+        refuse_if(!column.compression.is_empty() || !column.storage_name.is_empty(), "a storage option")?;
+        let (ty, typmod) = self.type_of(column)?;
+        add_column(table, &column.colname, &ty, typmod)
+    }
+
+    pub(super) fn add_columns_like(&self, table: &mut Object, model: &RangeVar) -> Result<()> {
+        let target = Target::of(model);
+        target.require_database(self.names.resolver)?;
+        let relation = self.names.relation(&target.name())?.ok_or_else(|| target.refusal(self.names.resolver))?;
+        let stored = self.reach.relation(&target.name());
+        for (position, OutputColumn { name, ty, typmod, .. }) in relation.query.columns.iter().enumerate() {
+            add_column(table, name, ty, *typmod)?;
+            let last = table.columns.len() - 1;
+            table.columns[last].not_null = stored.is_some_and(|model| model.columns[position].not_null);
+        }
+        Ok(())
+    }
+}
