@@ -26,6 +26,7 @@ need_node() {
 need_clients() {
     need_packages default-jdk-headless libpostgresql-jdbc-java odbc-postgresql
     need_python python
+    need_python dbt
     need_node
 }
 

@@ -96,7 +96,9 @@ impl Stand {
             };
             project.service(placement, &homes.into_iter().chain([("rich", "pg")]).map(card).collect::<Vec<_>>());
         }
-        Self { gateway: Gateway::start(&project), postgres, mariadb, project }
+        let gateway = Gateway::start(&project);
+        gateway.manage("user change reader --workspace work");
+        Self { gateway, postgres, mariadb, project }
     }
 }
 

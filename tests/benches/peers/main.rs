@@ -8,6 +8,7 @@ mod engines;
 mod report;
 mod stand;
 mod tpch;
+mod workspace;
 
 use engines::{Engine, Measurement, Runner};
 use scrim_tests::{Client, Gateway, READER};
@@ -16,13 +17,14 @@ use stand::{Address, Stand};
 /// Gives the gateway that it timed.
 type Section = fn(&Runner) -> Gateway;
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("lookups", |runner| Benchmark::run(runner, Benchmark::lookups)),
     ("keys", |runner| Benchmark::run(runner, Benchmark::keys)),
     ("split", |runner| Benchmark::run(runner, Benchmark::split)),
     ("whole", |runner| Benchmark::run(runner, Benchmark::whole)),
     ("extracts", |runner| Benchmark::run(runner, Benchmark::extracts)),
     ("masks", |runner| Benchmark::run(runner, Benchmark::masks)),
+    ("workspace", workspace::tables),
     ("sources", breadth::other_sources),
     ("cards", breadth::many_cards),
 ];

@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod connections;
+mod dbt;
 mod library;
 mod privacy;
 mod programs;

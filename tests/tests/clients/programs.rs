@@ -12,7 +12,7 @@ fn source(name: &str) -> PathBuf {
 }
 
 /// Something that `scripts/clients.sh` installs.
-fn installed(name: &str) -> PathBuf {
+pub fn installed(name: &str) -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache"))).unwrap();
     variable("SCRIM_TEST_CLIENTS").unwrap_or_else(|| cache().join("scrim/clients")).join(name)

@@ -11,3 +11,5 @@ mod shop;
 mod shutdown;
 mod telemetry;
 mod users;
+mod workspace_rights;
+mod workspace_storage;
