@@ -145,6 +145,18 @@ async fn a_backup_restores_whole_or_not_at_all() {
 }
 
 #[tokio::test]
+async fn a_state_from_before_workspaces_gains_them() {
+    let folder = tempdir().unwrap();
+    let backup = State::open(folder.path().join("old")).await.unwrap().backup().await.unwrap();
+    let first = backup.replace("\"scrim_state_format\": 2", "\"scrim_state_format\": 1");
+    State::restore(folder.path().join("new"), first.as_bytes()).await.unwrap();
+    let state = State::open_existing(folder.path().join("new")).await.unwrap();
+    assert!(state.commit_workspaces(0, vec![(7, Some("kept".into()))]).await.unwrap());
+    assert!(!state.commit_workspaces(0, vec![(7, None)]).await.unwrap());
+    assert_eq!(state.workspace_records().await.unwrap(), ["kept"]);
+}
+
+#[tokio::test]
 async fn only_the_owner_can_read_the_folder() {
     let folder = tempdir().unwrap();
     fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();

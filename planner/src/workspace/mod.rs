@@ -32,3 +32,4 @@ pub use scan::TableScan;
 pub use statement::plan_change;
 pub use store::{Store, StoreOptions};
 pub use tables::Tables;
+pub use view::ViewQuery;

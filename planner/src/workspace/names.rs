@@ -21,7 +21,7 @@ pub struct Names<'a> {
     pub reads_tables: Cell<bool>,
     /// False if a view holds a moment in time.
     pub is_reusable: Cell<bool>,
-    /// A view that was read, and that another user wrote.
+    /// A view that was read, and that another user wrote or renamed.
     pub(super) foreign_view: RefCell<Option<String>>,
     /// The views that are being bound, outermost first.
     open_views: RefCell<Vec<u32>>,
@@ -71,7 +71,7 @@ impl<'a> Names<'a> {
         {
             return Err(Error::too_deep());
         }
-        if view.author != self.user() {
+        if !view.is_by(self.user()) {
             self.foreign_view.borrow_mut().get_or_insert_with(|| view.name.clone());
         }
         self.open_views.borrow_mut().push(view.oid);

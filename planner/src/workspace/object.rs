@@ -19,7 +19,7 @@ pub struct Object {
     /// 0 for a schema.
     pub schema: u32,
     pub name: String,
-    /// The user who last decided what this name reads.
+    /// The user who last created or altered it, and so decided what its name reads.
     pub author: String,
     pub comment: String,
     /// By the name of a user or a role, or `public`.
@@ -157,6 +157,11 @@ impl Object {
 
     pub fn is_temporary(&self) -> bool {
         self.schema == TEMPORARY_SCHEMA_OID
+    }
+
+    /// Whether no other user has had a say in what this view reads.
+    pub fn is_by(&self, user: &str) -> bool {
+        self.author == user && self.query.as_ref().is_some_and(|query| query.writer == user)
     }
 
     pub fn outputs(&self) -> Vec<OutputColumn> {

@@ -21,6 +21,8 @@ use crate::resolver::find_card;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ViewQuery {
     pub text: String,
+    /// The user who wrote it, and the only one who is shown it.
+    pub writer: String,
     /// The one that its three-part names have.
     database: String,
     /// The query's own names for its columns.
@@ -180,17 +182,27 @@ impl Names<'_> {
         let text = query_text(options.text, location).ok_or_else(|| Error::unsupported("this way to write a view"))?;
         parse_query(text)?;
         let outputs = bound.query.columns.iter().map(|column| column.name.clone()).collect();
-        Ok((ViewQuery { text: text.to_owned(), database: self.database().to_owned(), outputs, reads }, bound))
+        Ok((
+            ViewQuery {
+                text: text.to_owned(),
+                writer: self.user().to_owned(),
+                database: self.database().to_owned(),
+                outputs,
+                reads,
+            },
+            bound,
+        ))
     }
 
     /// Why another's view fails may name what is not the reader's to see.
     pub(super) fn bind_view(&self, view: &Object) -> Result<Query> {
+        let is_own = view.query.as_ref().is_some_and(|query| query.writer == self.user());
         self.rebind(view).map_err(|mut error| {
             error.position = None;
             match error {
                 _ if is_harmless(&error) || error.state.code().starts_with("54") => error,
-                _ if view.author == self.user() && error.detail.is_some() => error,
-                _ if view.author == self.user() => error.with_detail(format!("It is read by \"{}\".", view.name)),
+                _ if is_own && error.detail.is_some() => error,
+                _ if is_own => error.with_detail(format!("It is read by \"{}\".", view.name)),
                 _ => error!(INSUFFICIENT_PRIVILEGE, "permission denied for view {}", view.name).with_detail(
                     "A view is read with the reader's own grants, and these do not give all that it needs.",
                 ),

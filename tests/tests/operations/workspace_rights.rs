@@ -88,6 +88,8 @@ fn nobody_can_have_another_user_copy_out_rows() {
     assert_eq!(ben.failure("REFRESH MATERIALIZED VIEW work.copy").code, "42501");
     ben.lines("CREATE OR REPLACE VIEW work.feed AS SELECT 2 AS n; ALTER VIEW work.v RENAME TO harmless");
     assert_eq!(ann.lines("TABLE work.feed"), ["2"]);
+    assert!(!ben.failure("TABLE work.harmless").whole.contains("masked"));
+    ann.lines("ALTER VIEW work.feed RENAME n TO m");
     for sql in [
         "REFRESH MATERIALIZED VIEW work.copy",
         "CREATE TABLE work.u AS TABLE work.harmless",

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::oids::{OWNER_OID, role_oid};
 use super::{Attribute, Columns, Kind, Part, Relation, TEMPORARY_SCHEMA};
-use crate::workspace::{self, IndexKind, Object, Privilege, Reach, TEMPORARY_SCHEMA_OID};
+use crate::workspace::{self, IndexKind, Object, Privilege, Reach, TEMPORARY_SCHEMA_OID, ViewQuery};
 
 /// What the catalogs tell of such a relation, and of no card.
 pub struct Stored {
     pub is_populated: bool,
     pub has_index: bool,
-    /// A view's query, unless it names something that does not exist for this user.
+    /// A view's query, if this user wrote it and still has all that it names.
     pub query: Option<String>,
     /// The relations that it reads, as far as they exist for this user.
     pub reads: Vec<u32>,
@@ -77,12 +77,13 @@ fn attribute(column: &workspace::Column) -> Attribute {
 fn stored(reach: &Reach, object: &Object) -> Stored {
     let reads = object.query.as_ref().map(|query| query.read_oids(reach)).unwrap_or_default();
     // Its text may also name a column or a value that a policy keeps from others.
-    let is_readable = reads.iter().all(Option::is_some) && object.author == reach.settings.rights.user;
+    let is_readable =
+        |query: &&ViewQuery| reads.iter().all(Option::is_some) && query.writer == reach.settings.rights.user;
     let grants = object.grants.iter().filter(|_| reach.owns(object));
     Stored {
         is_populated: object.is_populated,
         has_index: !object.indexes.is_empty(),
-        query: object.query.as_ref().filter(|_| is_readable).map(|query| query.text.clone()),
+        query: object.query.as_ref().filter(is_readable).map(|query| query.text.clone()),
         reads: reads.into_iter().flatten().collect(),
         held: object.kind.privileges().iter().copied().filter(|&privilege| reach.holds(object, privilege)).collect(),
         grants: grants.map(|(grantee, granted)| (grantee.clone(), granted.iter().copied().collect())).collect(),

@@ -197,10 +197,10 @@ impl Reader<'_> {
         let view = self.find(&Target::of(named(&refresh.relation)?))?;
         if view.kind != Kind::MaterializedView {
             bail!(FEATURE_NOT_SUPPORTED, "\"{}\" is not a materialized view", view.name);
-        } else if !self.reach.owns(view) || view.author != self.names.user() {
+        } else if !self.reach.owns(view) || !view.is_by(self.names.user()) {
             let refusal = error!(INSUFFICIENT_PRIVILEGE, "must be owner of materialized view {}", view.name);
             return Err(
-                refusal.with_detail("Only the user who wrote its query may fill it, with that user's own grants.")
+                refusal.with_detail("Only the user who wrote it may fill it, and only if no other has renamed it.")
             );
         }
         let refreshed = self.define(Object { is_populated: !refresh.skip_data, ..Object::clone(view) })?;

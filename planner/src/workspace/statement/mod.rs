@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
         if let Some(view) = self.names.foreign_view.take() {
             let refusal = error!(INSUFFICIENT_PRIVILEGE, "permission denied to store rows read through view {view}");
             return Err(refusal
-                .with_detail("Another user wrote that view, and could make it read whatever you may read.")
+                .with_detail("Another user wrote or renamed that view, and could make it read whatever you may read.")
                 .with_hint("Create the view yourself, or read what it reads."));
         }
         let probes = self.probes(&table)?;
