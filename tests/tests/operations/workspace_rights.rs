@@ -115,3 +115,23 @@ fn no_result_that_reads_a_workspace_is_cached() {
     ben.lines("UPDATE work.t SET n = 2");
     assert_eq!(ann.lines(joined), ["2"]);
 }
+
+#[test]
+fn a_view_gives_each_reader_its_own_rows_and_masks() {
+    let project = shop();
+    let policies = r#"
+        roles.full.services = ["depot"]
+        roles.part.services = ["depot"]
+        filters = [{ service = "depot", card = "t", rows.part = "n > 1", except = ["full"] }]
+        masks = [{ service = "depot", card = "t", columns = ["n"], kind = "bucket", width = 2, except = ["full"] }]
+    "#;
+    project.write("scrim.toml", policies);
+    let gateway = Gateway::start(&project);
+    gateway.manage("user add ann --password-stdin --role full --workspace work");
+    gateway.manage("user add ben --password-stdin --role part");
+    let [mut ann, mut ben] = ["ann", "ben"].map(|user| log_in(&gateway, user).unwrap());
+    ann.lines("CREATE SCHEMA work; CREATE VIEW work.v AS SELECT n FROM depot.t");
+    ann.lines("GRANT USAGE ON SCHEMA work TO part; GRANT SELECT ON work.v TO part");
+    assert_eq!(ann.lines("TABLE work.v ORDER BY n"), ["1", "2", "3"]);
+    assert_eq!(ben.lines("TABLE work.v ORDER BY n"), ["2", "2"]);
+}

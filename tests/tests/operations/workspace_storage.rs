@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
 use scrim_tests::hop::Project;
-use scrim_tests::{Client, Gateway, Postgres, eventually, manage, message};
+use scrim_tests::{Client, Gateway, Postgres, eventually, manage, message, succeed};
 
 use crate::shop::shop;
 
@@ -164,4 +165,28 @@ fn replicas_share_tables_and_a_backup_keeps_their_definitions() {
     manage(&restored, &format!("state restore {}", backup.display())).unwrap();
     let gateway = Gateway::serve(project.home(), restored, &options);
     assert_eq!(standing_build(&mut gateway.connect("shop")), 4);
+}
+
+/// The files in `tests/data/workspace-format-1` are of format 1. Never renew them.
+#[test]
+fn the_first_format_still_opens() {
+    let (project, kept) = (shop(), Path::new(env!("CARGO_MANIFEST_DIR")).join("data/workspace-format-1"));
+    let state = project.home().join("state");
+    manage(&state, &format!("state restore {}", kept.join("state.json").display())).unwrap();
+    manage(&state, "user add reader --password-stdin --grant shop --workspace work").unwrap();
+    succeed(Command::new("cp").arg("-R").arg(kept.join("storage")).arg(state.join("workspaces")));
+    let gateway = start(&project);
+    let mut client = gateway.connect("shop");
+    assert_eq!(
+        client.lines("TABLE work.v ORDER BY id"),
+        [
+            r#"1|row 1|0.25|0.3|1999-12-31|2024-02-29 12:00:00+00|1 mon 00:00:01|{"n": 1}|{1,NULL}"#,
+            r#"3|row 3|0.75|1.000|2000-01-02|2024-02-29 12:00:00+00|3 mons 00:00:03|{"n": 3}|{3,NULL}"#
+        ]
+    );
+    assert_eq!(client.lines("INSERT INTO work.t (id) VALUES (2); SELECT label FROM work.t WHERE id = 2"), ["é"]);
+    assert_eq!(
+        ["0", "1"].map(|id| client.failure(&format!("INSERT INTO work.t VALUES ({id})")).code),
+        ["23514", "23505"]
+    );
 }
