@@ -197,7 +197,7 @@ impl Names<'_> {
     /// Why another's view fails may name what is not the reader's to see.
     pub(super) fn bind_view(&self, view: &Object) -> Result<Query> {
         let is_own = view.query.as_ref().is_some_and(|query| query.writer == self.user());
-        self.rebind(view).map_err(|mut error| {
+        self.rebind(view, is_own).map_err(|mut error| {
             error.position = None;
             match error {
                 _ if is_harmless(&error) || error.state.code().starts_with("54") => error,
@@ -210,7 +210,7 @@ impl Names<'_> {
         })
     }
 
-    fn rebind(&self, view: &Object) -> Result<Query> {
+    fn rebind(&self, view: &Object, is_own: bool) -> Result<Query> {
         let query = view.query.as_ref().ok_or_else(|| Error::internal("a view has no query"))?;
         let options = Options {
             text: &query.text,
@@ -221,13 +221,13 @@ impl Names<'_> {
         };
         let Bound { query: found, reusable, .. } = scrim_sql::bind(&parse_query(&query.text)?, options)?;
         self.is_reusable.update(|is_reusable| is_reusable && reusable);
-        // A card may have gained columns since, or lost them, or have others for this reader.
+        // A card may have gained or lost columns since. For another reader, a mask may give one another type.
         let values = found.plan.columns();
         let is_alike = found.columns.iter().map(|column| &column.name).eq(&query.outputs);
         let value = |(position, (name, column)): (usize, (&String, &super::object::Column))| {
             let mut named = (0..values.len()).filter(|&at| found.columns[at].name == *name);
             let at = if is_alike { Some(position) } else { named.next().filter(|_| named.next().is_none()) };
-            at.map(|at| values[at].expr()).filter(|value| value.ty == column.ty).ok_or_else(|| {
+            at.map(|at| values[at].expr()).filter(|value| !is_own || value.ty == column.ty).ok_or_else(|| {
                 let (column, view) = (&column.name, &view.name);
                 error!(
                     OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -237,7 +237,11 @@ impl Names<'_> {
             })
         };
         let exprs = query.outputs.iter().zip(&view.columns).enumerate().map(value).collect::<Result<Vec<_>>>()?;
-        Ok(Query { plan: found.plan.compute(exprs), columns: view.outputs() })
+        let mut columns = view.outputs();
+        for (column, value) in columns.iter_mut().zip(&exprs).filter(|(column, value)| column.ty != value.ty) {
+            (column.ty, column.typmod) = (value.ty.clone(), -1);
+        }
+        Ok(Query { plan: found.plan.compute(exprs), columns })
     }
 }
 

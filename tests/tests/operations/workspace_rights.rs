@@ -133,5 +133,6 @@ fn a_view_gives_each_reader_its_own_rows_and_masks() {
     ann.lines("CREATE SCHEMA work; CREATE VIEW work.v AS SELECT n FROM depot.t");
     ann.lines("GRANT USAGE ON SCHEMA work TO part; GRANT SELECT ON work.v TO part");
     assert_eq!(ann.lines("TABLE work.v ORDER BY n"), ["1", "2", "3"]);
-    assert_eq!(ben.lines("TABLE work.v ORDER BY n"), ["2", "2"]);
+    assert_eq!(ben.lines("TABLE depot.t ORDER BY n"), ["2", "2"]);
+    assert_eq!(ben.ask("TABLE work.v ORDER BY n"), ben.ask("TABLE depot.t ORDER BY n"));
 }
