@@ -1,4 +1,5 @@
-//! The names that a client may use: the system catalogs, and the visible cards of its services. `workspace` adds its own.
+//! The names that a client may use: the system catalogs, and the visible cards of its services.
+//! `workspace` puts its own in front of them.
 //!
 //! Hidden and ungranted cards and other services are never looked at here, so they fail as missing ones do.
 
