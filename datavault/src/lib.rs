@@ -1,0 +1,1 @@
+//! Generates, loads and builds a Data Vault.

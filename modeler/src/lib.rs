@@ -1,0 +1,1 @@
+//! Writes and compares models: import, masks, diagrams and the data catalog.
