@@ -1,1 +1,5 @@
 //! Writes and compares models: import, masks, diagrams and the data catalog.
+
+pub mod diagram;
+pub mod document;
+pub mod files;
