@@ -5,7 +5,8 @@
 //! 1. `config` layers the [`Variables`] in Hop's order and finds the metadata folders, those of parents included.
 //! 2. `connection` and `pattern` turn metadata files into resolved [`Connection`]s and masking [`Pattern`]s.
 //! 3. `service` reads each enabled [`Service`], and `model` reads its `.hsm` file into a [`Model`] of [`Card`]s.
-//! 4. `settings` reads `scrim.toml`, and `policy` ties its roles, filters and masks to those cards.
+//! 4. `settings` reads `scrim.toml`. [`datavault`] makes a service of each vault in it, and `policy` ties its roles,
+//!    filters and masks to the cards.
 //! 5. [`Project::check`] gathers what was found on the way.
 //!
 //! Whatever is broken carries its own [`Problem`] and fails alone. A problem is written for the operator: it may
@@ -16,6 +17,7 @@
 
 mod config;
 mod connection;
+pub mod datavault;
 mod feed;
 mod files;
 mod json;
@@ -41,7 +43,7 @@ pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
 pub use model::{
     Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride, FreeSql,
     HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, QueryTable, Relationship,
-    RelationshipEnd, Table, Trim, TypeMappings, VisualQuery,
+    RelationshipEnd, SqlKind, Table, Trim, TypeMappings, VisualQuery,
 };
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::datavault::{Keys, MacroLibrary};
 use crate::feed::DataCatalog;
 use crate::files::{Files, local_path};
 use crate::json::{Document, Object};
@@ -22,6 +23,9 @@ pub(crate) struct Metadata {
     pub configurations: Registry<Configuration>,
     pub type_profiles: Registry<Profile>,
     pub catalogs: Registry<DataCatalog>,
+    pub vault_configurations: Registry<Keys>,
+    pub business_configurations: Registry<Keys>,
+    pub macro_libraries: Registry<MacroLibrary>,
     /// S3 connections, and MinIO ones.
     stores: Arc<[Registry<ObjectStore>; 2]>,
 }
@@ -52,6 +56,13 @@ impl Metadata {
         let catalogs = Registry::load("data catalog", "data-catalog", folders, files, |_, _, root| {
             DataCatalog::read(root, &variables)
         })?;
+        let mut keys =
+            |kind| Registry::load("configuration", kind, folders, files, |_, file, root| Keys::of_json(file, root));
+        let (vault_configurations, business_configurations) =
+            (keys("data-vault-configuration")?, keys("business-vault-configuration")?);
+        let macro_libraries = Registry::load("macro library", "jinja-macro-library", folders, files, |_, _, root| {
+            MacroLibrary::read(root)
+        })?;
         let credential_files = RefCell::new(Files::default());
         let s3 = Registry::load("S3 connection", "S3ConnectionDefinition", folders, files, |_, _, root| {
             ObjectStore::read_s3(root, &variables, &mut credential_files.borrow_mut())
@@ -67,6 +78,9 @@ impl Metadata {
             configurations,
             type_profiles,
             catalogs,
+            vault_configurations,
+            business_configurations,
+            macro_libraries,
             stores: Arc::new([s3, minio]),
         })
     }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::config::Config;
+use crate::datavault::{self, DataVault};
 use crate::files::Files;
 use crate::metadata::{self, Metadata};
 use crate::model::same_name;
-use crate::service::ServiceReader;
+use crate::service::{ServiceReader, read_model};
 use crate::{
-    Connection, Fault, Policy, Problem, Secret, Service, Settings, Severity, Variables, VaultClient, settings,
+    Connection, Fault, Model, Policy, Problem, Secret, Service, Settings, Severity, Variables, VaultClient, settings,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -57,8 +58,8 @@ impl Project {
         let metadata = Metadata::load(variables, &metadata_folders, &mut files)?;
         let listed = metadata::list(&metadata_folders, "source-model-service", &mut files)?;
         let mut reader = ServiceReader::new(&metadata, &mut files);
-        let services: Vec<_> = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
-        let settings = Settings::read(&options.home, &services, &metadata, &mut files)?;
+        let mut services: Vec<_> = listed.iter().filter_map(|(name, file)| reader.read(name, file)).collect();
+        let settings = Settings::read(&options.home, &mut services, &metadata, &mut files)?;
         Ok(Self { home: options.home.clone(), metadata, services, settings, warnings, paths: files.into_paths() })
     }
 
@@ -98,6 +99,23 @@ impl Project {
 
     pub fn connection(&self, name: &str) -> Option<Result<&Arc<Connection>, &Problem>> {
         self.metadata.connections.get(name)
+    }
+
+    /// Reads a Data Vault or Business Vault model, published or not.
+    pub fn data_vault(&self, file: &Path) -> Result<DataVault, Problem> {
+        datavault::Reader::new(&self.metadata, &mut Files::default(), &self.services).vault(file)
+    }
+
+    /// Reads a source model as a service of its own, published or not.
+    pub fn service_of_file(&self, file: &Path) -> Service {
+        let model = read_model(file, &self.metadata, &mut Files::default());
+        Service::new(model.as_deref().map_or("", Model::name), file, model.clone())
+    }
+
+    /// Serves these in place of its own services, and under no policy.
+    pub fn with_only(self, mut services: Vec<Service>) -> Self {
+        services.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { services, settings: Settings::default(), ..self }
     }
 
     /// Asks the secret stores again, and so may take a while.

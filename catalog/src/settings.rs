@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::datavault::{self, VaultEntry};
 use crate::files::{Files, line_at};
 use crate::metadata::Metadata;
 use crate::policy::{FilterEntry, MaskEntry, Reader, RoleEntry};
@@ -26,6 +27,7 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 struct Written {
     cache: BTreeMap<Spanned<String>, CacheSettings>,
+    vaults: BTreeMap<Spanned<String>, VaultEntry>,
     roles: BTreeMap<String, RoleEntry>,
     filters: Vec<FilterEntry>,
     masks: Vec<MaskEntry>,
@@ -45,9 +47,10 @@ fn default_cache_size() -> NonZeroU32 {
 }
 
 impl Settings {
+    /// Adds the vaults to the `services`, which stay sorted by name.
     pub(crate) fn read(
         home: &Path,
-        services: &[Service],
+        services: &mut Vec<Service>,
         metadata: &Metadata,
         files: &mut Files,
     ) -> Result<Self, Problem> {
@@ -57,13 +60,35 @@ impl Settings {
             return Ok(Self::default());
         }
         let settings =
-            files.read_text(&file, MAX_MEBIBYTES).and_then(|text| Self::parse(&file, &text, services, metadata));
+            files.read_text(&file, MAX_MEBIBYTES).and_then(|text| Self::parse(&file, &text, services, metadata, files));
         settings.map_err(|fault| fault.in_file(&file))
     }
 
-    fn parse(file: &Path, text: &str, services: &[Service], metadata: &Metadata) -> Result<Self, Fault> {
-        let Written { cache, roles, filters, masks } = toml::from_str(text)
+    fn parse(
+        file: &Path,
+        text: &str,
+        services: &mut Vec<Service>,
+        metadata: &Metadata,
+        files: &mut Files,
+    ) -> Result<Self, Fault> {
+        let Written { cache, vaults, roles, filters, masks } = toml::from_str(text)
             .map_err(|error| Fault::error(error.message()).at(error.span().map(|span| line_at(text, span.start))))?;
+        let mut published = Vec::new();
+        for (name, entry) in &vaults {
+            if name.get_ref().is_empty() || services.iter().any(|service| service.name == *name.get_ref()) {
+                let fault =
+                    Fault::error(format!("a vault cannot be called \"{name}\"")).at(line_at(text, name.span().start));
+                return Err(fault.remedy("give it a name that no service has"));
+            }
+            published.push(entry.service(
+                name.get_ref(),
+                file,
+                text,
+                datavault::Reader::new(metadata, files, services),
+            )?);
+        }
+        services.extend(published);
+        services.sort_by(|a, b| a.name.cmp(&b.name));
         let reader = Reader { file, text, services, metadata, roles: &roles };
         cache.keys().try_for_each(|name| reader.service(name).map(drop))?;
         Ok(Self { cache, policy: reader.policy(filters, masks)? })

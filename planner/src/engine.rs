@@ -8,13 +8,13 @@ use opentelemetry::metrics::Counter;
 use scrim_catalog::{Problem, Project};
 use scrim_sources::{Format, RowChunks};
 use scrim_sql::ast::SelectStmt;
-use scrim_sql::{Bound, Flavor, NodeEnum, Options};
+use scrim_sql::{Bound, Flavor, NodeEnum, Options, OutputColumn};
 use scrim_types::{Context, Result, Value, bail};
 
 use crate::exec::{Execution, Runtime, Traffic};
 use crate::explain::{self, Explanation};
 use crate::output::{self, Encoder};
-use crate::place::{Fragment, place};
+use crate::place::{Fragment, Placed, place};
 use crate::plan::{Compiled, Plan, RowLimits};
 use crate::resolver::Resolver;
 use crate::scope::{Rights, Scope};
@@ -255,23 +255,27 @@ impl Engine {
         let chunks = match cached {
             Some((cached, key)) => {
                 let (compiled, formats) = (compiled.clone(), formats.to_vec());
-                cached.rows(key, move || rows(&compiled, execution, &formats))
+                cached.rows(key, move || rows(&compiled.placed, &compiled.columns, execution, &formats))
             }
-            None => rows(compiled, execution, formats)?,
+            None => rows(&compiled.placed, &compiled.columns, execution, formats)?,
         };
         Ok(output::limited(chunks, compiled.limits.allowed(scope), compiled.limits.max))
     }
 }
 
-fn rows(compiled: &Compiled, execution: Execution, formats: &[Format]) -> Result<RowChunks> {
-    let relayable = Fragment::of(&compiled.placed.root).filter(|_| {
-        compiled.placed.subqueries.is_empty() && output::can_relay(&compiled.columns, formats, &execution.context)
-    });
+pub(crate) fn rows(
+    placed: &Arc<Placed>,
+    columns: &[OutputColumn],
+    execution: Execution,
+    formats: &[Format],
+) -> Result<RowChunks> {
+    let relayable = Fragment::of(&placed.root)
+        .filter(|_| placed.subqueries.is_empty() && output::can_relay(columns, formats, &execution.context));
     if let Some(chunks) = relayable.map(|fragment| execution.relay(fragment, formats)).transpose()?.flatten() {
         return Ok(chunks);
     }
-    let encoder = Encoder::new(&compiled.columns, formats, execution.context.clone());
-    Ok(execution.run(compiled.placed.clone(), move |batch| encoder.encode(&batch)))
+    let encoder = Encoder::new(columns, formats, execution.context.clone());
+    Ok(execution.run(placed.clone(), move |batch| encoder.encode(&batch)))
 }
 
 /// With `is_shared`, a plan that reads tables is not kept, so that each run asks for other gateways' commits.

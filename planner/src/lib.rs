@@ -14,6 +14,7 @@ mod estimate;
 mod exec;
 mod explain;
 mod exposure;
+mod extract;
 mod masks;
 mod optimize;
 mod output;
@@ -30,10 +31,12 @@ mod watch;
 mod workspace;
 mod writes;
 
+pub use cards::hop_type_of;
 pub use check::check_files;
 pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
 pub use exposure::{Exposure, Report};
+pub use extract::{Extract, Extractor};
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{

@@ -36,6 +36,7 @@ impl Snapshot {
                 Ok(Definition::Pipeline(pipeline)) => {
                     pipeline.queries().map(|query| (&query.connection, NativeSql::new(query).table_name())).collect()
                 }
+                Ok(Definition::Native(query)) => vec![(&query.connection, NativeSql::new(query).table_name())],
                 _ => Vec::new(),
             };
             for (connection, name) in wanted {

@@ -24,6 +24,7 @@ mod vault;
 
 pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
+pub use postgres::{Outcome, Warehouse};
 pub use print::{Printed, Printer, sole_source};
 pub use source::{Description, Source, SourceId};
 pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, RowChunk, RowChunks, Statement, produced_by};

@@ -1,4 +1,4 @@
-//! Hop's mapping table for masks, and the counter table beside it. This is the only place that writes to a source.
+//! Hop's mapping table for masks, and the counter table beside it. This is all that a gateway writes to a source.
 //!
 //! Other gateways and Hop itself may write at the same time. Numbers are taken under the counter row's lock, a
 //! token is never changed, and whoever loses a race for a key rolls back and reads the winner's token.

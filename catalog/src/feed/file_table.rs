@@ -55,7 +55,7 @@ impl FileTable {
         })
     }
 
-    fn of_record(record: Object, is_csv: bool, metadata: &Metadata) -> Result<Self, Fault> {
+    pub(super) fn of_record(record: Object, is_csv: bool, metadata: &Metadata) -> Result<Self, Fault> {
         let (place, source, variables) =
             (record.object("physicalFile")?, record.object("dvSource")?, &metadata.variables);
         let expected = if is_csv { "CSV" } else { "PARQUET" };
@@ -93,7 +93,7 @@ impl FileTable {
 }
 
 impl FileField {
-    fn read(field: Object) -> Result<Self, Fault> {
+    pub(super) fn read(field: Object) -> Result<Self, Fault> {
         let (column, options) = (read_column(field)?, field.object("inputOptions")?);
         let (csv, mapped) = (options.object("csv")?, options.object("conversion")?);
         let text = |key: &str| match csv.text(if key == "conversionMask" { "format" } else { key })? {

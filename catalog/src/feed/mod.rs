@@ -1,12 +1,14 @@
 //! Feeds: the records of Hop's data catalog that describe sources. One locates a file table, and shows whether
 //! a card has changed since it was published.
 
+mod delivery;
 mod file_table;
 mod stale;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use delivery::{Delivery, Rows};
 pub use file_table::{CsvFormat, FileField, FileFormat, FileTable};
 pub(crate) use stale::check_feeds;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::column::position;
 use super::{Column, FreeSql, JsonSource, Masking, Table, TypeMappings, VisualQuery};
-use crate::{Fault, FileTable, Pipeline, Problem};
+use crate::{Fault, FileTable, NativeQuery, Pipeline, Problem};
 
 /// A card's place in its model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,6 +81,8 @@ pub enum Definition {
     Json(JsonSource),
     Masking(Masking),
     Pipeline(Arc<Pipeline>),
+    /// The SQL of a vault's source query. The card has all the columns that it gives.
+    Native(Arc<NativeQuery>),
 }
 
 impl Definition {
@@ -89,7 +91,7 @@ impl Definition {
         match self {
             Self::Visual(query) => query.tables.iter().map(|table| table.card).collect(),
             Self::Json(JsonSource { parent, .. }) | Self::Masking(Masking { parent, .. }) => vec![*parent],
-            Self::Table(_) | Self::File(_) | Self::FreeSql(_) | Self::Pipeline(_) => Vec::new(),
+            Self::Table(_) | Self::File(_) | Self::FreeSql(_) | Self::Pipeline(_) | Self::Native(_) => Vec::new(),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! `read` goes through the file once, handing each card to the module of its kind. `link` then checks what spans
 //! cards, and `names` decides which card each SQL name means.
 
+mod assemble;
 mod card;
 mod column;
 mod json_source;
@@ -25,7 +26,7 @@ pub use mapping::{Conversion, FieldOverride, Trim, TypeMappings};
 pub use masking::Masking;
 pub use names::Names;
 pub(crate) use names::sql_names;
-pub use query::{ColumnRef, Equality, FreeSql, Join, JoinKind, QueryTable, VisualQuery};
+pub use query::{ColumnRef, Equality, FreeSql, Join, JoinKind, QueryTable, SqlKind, VisualQuery};
 pub use relationship::{Multiplicity, Relationship, RelationshipEnd};
 pub use table::Table;
 

@@ -66,11 +66,21 @@ pub struct ColumnRef {
 
 #[derive(Clone, Debug)]
 pub struct FreeSql {
-    /// In Calcite's dialect, with variables resolved. Its tables are [`Model::model_names`](super::Model::model_names).
+    /// With variables resolved. Its tables are [`Model::model_names`](super::Model::model_names).
     pub sql: String,
     /// The output names of the primary key, in key order.
     pub key: Vec<String>,
     pub line: u32,
+    pub kind: SqlKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SqlKind {
+    /// In Calcite's dialect.
+    Hop,
+    /// The same, but our own. None of its conditions is there to hide rows.
+    Generated,
+    Postgres,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +110,7 @@ fn read_free_sql(draft: &Draft) -> Result<FreeSql, Fault> {
         key.extend(key_position(column)?.map(|position| (position, output_name(column).to_owned())));
     }
     key.sort();
-    Ok(FreeSql { sql, key: key.into_iter().map(|(_, name)| name).collect(), line })
+    Ok(FreeSql { sql, key: key.into_iter().map(|(_, name)| name).collect(), line, kind: SqlKind::Hop })
 }
 
 fn read_visual(draft: &mut Draft, mode: Mode) -> Result<VisualQuery, Fault> {

@@ -14,6 +14,8 @@ pub struct Table {
     /// The card's schema, or else the connection's preferred one. `None` leaves it to the source.
     pub schema: Option<String>,
     pub name: String,
+    /// The card declares no columns, and has all that the table has.
+    pub is_whole: bool,
 }
 
 pub(super) fn read_table(draft: &mut Draft, files: &mut Files) -> Result<Definition, Fault> {
@@ -42,7 +44,7 @@ pub(super) fn read_table(draft: &mut Draft, files: &mut Files) -> Result<Definit
         return Err(Fault::error("tableName: it resolves to nothing").at(draft.element.line_of("tableName")));
     }
     let schema = connection.schema_or_preferred(&draft.resolved("schemaName")?);
-    Ok(Definition::Table(Table { connection, schema, name }))
+    Ok(Definition::Table(Table { connection, schema, name, is_whole: false }))
 }
 
 fn connection(draft: &Draft) -> Result<Arc<Connection>, Fault> {

@@ -178,7 +178,11 @@ impl Subject {
     }
 
     fn covers(&self, model: &Model, card: &Card) -> bool {
-        let is_same_card = card.id == self.card && std::ptr::eq(model, &*self.model);
+        let is_same_card = match std::ptr::eq(model, &*self.model) {
+            true => card.id == self.card,
+            // Each vault that reads a table of a model file has a card of its own for it.
+            false => (&card.file, card.line, card.kind) == (&self.card().file, self.card().line, self.card().kind),
+        };
         let table = Origin::of(card).filter(|origin| matches!(origin, Origin::Table(_)));
         is_same_card || table.zip(Origin::of(self.card())).is_some_and(|(table, own)| own.may_be(&table))
     }

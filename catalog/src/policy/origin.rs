@@ -44,7 +44,7 @@ impl<'a> Origin<'a> {
     /// Files are named from `home`, so that the name is the same on every machine.
     pub fn name(&self, home: &Path) -> impl fmt::Display + use<> {
         match self {
-            Self::Table(Table { connection, schema: Some(schema), name }) => {
+            Self::Table(Table { connection, schema: Some(schema), name, .. }) => {
                 format!("{}:{schema}.{name}", connection.name)
             }
             Self::Table(Table { connection, name, .. }) => format!("{}:{name}", connection.name),
@@ -123,6 +123,7 @@ pub(super) fn is_read_around(restricted: &Card, model: &Model, card: &Card) -> b
             pipeline.queries().any(|NativeQuery { connection, sql, .. }| origin.may_be_in(connection, sql))
                 || files.any(|files| origin.may_be(&Origin::Files(files)))
         }
+        Ok(Definition::Native(query)) => origin.may_be_in(&query.connection, &query.sql),
         // Another card may read a file's fields under other names.
         Ok(Definition::File(table)) => !std::ptr::eq(card, restricted) && origin.may_be(&Origin::Files(&table.files)),
         Ok(Definition::Visual(_)) => native_filter(model, card).is_some_and(|(connection, filter)| {

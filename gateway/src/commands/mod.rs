@@ -12,6 +12,7 @@ mod serve;
 mod state;
 mod token;
 mod user;
+mod vault;
 mod workspaces;
 
 use std::io::{self, Write};
@@ -64,6 +65,9 @@ enum Command {
     Check(check::Check),
     Exposure(exposure::Exposure),
     Query(query::Query),
+    /// Generate, load and build a Data Vault
+    #[command(subcommand)]
+    Vault(vault::VaultCommand),
 }
 
 pub fn main() -> ExitCode {
@@ -100,6 +104,7 @@ fn run(command: Command) -> Result<()> {
             Command::Check(check) => check.run().await,
             Command::Exposure(exposure) => exposure.run(),
             Command::Query(query) => query.run().await,
+            Command::Vault(vault) => vault.run().await,
         }
     }));
     runtime.shutdown_timeout(EXIT_GRACE);

@@ -83,8 +83,12 @@ pub struct MemoryFlag {
 
 impl MemoryFlag {
     pub fn engine(&self, project: Project, key: &MaskingKey) -> Result<Engine> {
+        Ok(Engine::new(project, self.options(key))?)
+    }
+
+    pub fn options(&self, key: &MaskingKey) -> EngineOptions {
         let memory_limit = self.memory_limit.unwrap_or_else(|| available_memory() / 2);
-        Ok(Engine::new(project, EngineOptions { masking_key: *key.expose(), memory_limit })?)
+        EngineOptions { masking_key: *key.expose(), memory_limit }
     }
 }
 

@@ -24,7 +24,7 @@ impl Cards<'_> {
             }));
         }
         let undeclared: Vec<_> = undeclared.into_iter().flatten().map(|column| format!("{:?}", column.name)).collect();
-        if !undeclared.is_empty() {
+        if !undeclared.is_empty() && !site.is_whole_table() {
             faults.push(Fault::note(format!("it leaves out the source's {}", undeclared.join(", "))));
         }
         faults

@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use scrim_catalog::{Card, FreeSql, Model, Service};
+use scrim_catalog::{Card, FreeSql, Model, Service, SqlKind};
 use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
 use scrim_types::{Context, Result, Type, error};
 
-use super::{CardPlan, Cards, Site, position_of};
+use super::{CardPlan, Cards, Site, mark_origins, position_of};
 use crate::redact::is_harmless;
 
 impl Cards<'_> {
@@ -32,10 +32,14 @@ impl Cards<'_> {
 }
 
 pub fn bind_free_sql(definition: &FreeSql, catalog: &dyn Catalog) -> Result<Bound> {
-    let (text, context) = (&scrim_sql::translate_calcite(&definition.sql)?, &Context::default());
+    let (text, flavor) = match definition.kind {
+        SqlKind::Postgres => (definition.sql.clone(), Flavor::Postgres),
+        SqlKind::Hop | SqlKind::Generated => (scrim_sql::translate_calcite(&definition.sql)?.to_string(), Flavor::Hop),
+    };
+    let (text, context) = (&text, &Context::default());
     match &scrim_sql::parse(text)?[..] {
         [Statement { node: NodeEnum::SelectStmt(select), .. }] => {
-            scrim_sql::bind(select, Options { text, catalog, context, flavor: Flavor::Hop, parameters: None })
+            scrim_sql::bind(select, Options { text, catalog, context, flavor, parameters: None })
         }
         _ => Err(error!(SYNTAX_ERROR, "it must be one SELECT statement")),
     }
@@ -89,7 +93,9 @@ impl Catalog for ModelNames<'_> {
         let Some(card) = named_card(service, model, name) else { return Ok(None) };
         let site = self.site.at(card.id);
         self.met_hidden.set(self.met_hidden.get() || self.cards.is_out_of_sight(site));
-        let CardPlan { query, key } = self.cards.plan(site)?;
+        let CardPlan { mut query, key } = self.cards.plan(site)?;
+        // In PostgreSQL's dialect, only a card's columns answer to their names in any letter case.
+        mark_origins(&mut query, service, card);
         Ok(Some(Relation { schema: service.name.clone(), query, key }))
     }
 

@@ -8,6 +8,7 @@ mod free_sql;
 mod json;
 mod mapping;
 mod masking;
+mod native;
 mod pipeline;
 mod policy;
 mod read;
@@ -20,9 +21,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use free_sql::{bind_free_sql, named_card};
-pub use mapping::hop_type_of;
+pub use mapping::{as_hop_value, hop_type_of};
 pub use policy::ParsedCondition;
-use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
+use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service, SqlKind};
 use scrim_sources::{Description, Source, SourceId};
 use scrim_sql::plan::{Barrier, Rel};
 use scrim_sql::{OutputColumn, Query, Relation, quote_name};
@@ -108,8 +109,7 @@ impl<'a> Cards<'a> {
         let site = Site { service, model, card };
         let CardPlan { query, key } = self.plan(site)?;
         let mut query = mapping::apply(site, query)?;
-        let oid = relation_oid(service, card);
-        query.columns.iter_mut().zip(1..=i16::MAX).for_each(|(column, number)| column.origin = Some((oid, number)));
+        mark_origins(&mut query, service, card);
         Ok(Relation { schema: service.name.clone(), query, key })
     }
 
@@ -164,9 +164,12 @@ impl<'a> Cards<'a> {
             Definition::Json(source) => self.json(site, source),
             Definition::File(table) => file::plan(site, table),
             Definition::Pipeline(pipeline) => self.pipeline(site, pipeline),
+            Definition::Native(query) => self.native(site, query),
         };
         let restricted = self.restrict(site, plan?)?;
-        self.refuse_widening(site, &restricted.query.plan)?;
+        if !matches!(&site.card.definition, Ok(Definition::FreeSql(query)) if query.kind == SqlKind::Generated) {
+            self.refuse_widening(site, &restricted.query.plan)?;
+        }
         Ok(restricted)
     }
 }
@@ -219,6 +222,11 @@ pub fn qualified_name(service: &Service, card: &Card) -> String {
 
 pub fn relation_oid(service: &Service, card: &Card) -> u32 {
     stable_oid("relation", &[&service.name, &card.name])
+}
+
+fn mark_origins(query: &mut Query, service: &Service, card: &Card) {
+    let oid = relation_oid(service, card);
+    query.columns.iter_mut().zip(1..=i16::MAX).for_each(|(column, number)| column.origin = Some((oid, number)));
 }
 
 /// The exact name, or else the only one that differs from it in case alone.

@@ -16,8 +16,11 @@ impl Cards<'_> {
     /// `undeclared` are further columns of the physical table, which follow the declared ones.
     pub(super) fn table(&self, site: Site, undeclared: &[&str]) -> Result<CardPlan> {
         let table = self.source_table(site)?;
-        let names: Vec<_> =
-            site.card.columns.iter().map(|column| column.name.as_str()).chain(undeclared.iter().copied()).collect();
+        let physical = table.columns.clone();
+        let names: Vec<_> = match site.is_whole_table() {
+            true => physical.iter().map(|column| column.name.as_str()).collect(),
+            false => site.card.columns.iter().map(|it| it.name.as_str()).chain(undeclared.iter().copied()).collect(),
+        };
         let positions =
             names.iter().map(|name| self.physical_position(site, &table, name)).collect::<Result<Vec<_>>>()?;
         let (wanted, key) = (names.into_iter().zip(positions), site.card.key());
@@ -25,7 +28,7 @@ impl Cards<'_> {
             return Ok(CardPlan { query: scan(table, wanted), key });
         }
         // A policy may read columns that this card leaves out.
-        let (wanted, physical): (Vec<_>, _) = (wanted.collect(), table.columns.clone());
+        let wanted: Vec<_> = wanted.collect();
         let query = scan(table, physical.iter().map(|column| column.name.as_str()).zip(0..));
         let key_in_table = key.iter().map(|&position| wanted[position].1).collect();
         let whole = self.restrict(site, CardPlan { query, key: key_in_table })?;
@@ -79,6 +82,12 @@ impl Cards<'_> {
             table.doubt();
             site.fault(format!("column \"{name}\" was not found in the source's table"))
         })
+    }
+}
+
+impl Site<'_> {
+    pub(super) fn is_whole_table(self) -> bool {
+        matches!(&self.card.definition, Ok(Definition::Table(table)) if table.is_whole)
     }
 }
 

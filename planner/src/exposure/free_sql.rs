@@ -8,7 +8,7 @@ use scrim_sql::plan::{Buffer, Column, ColumnId, ColumnSet, Expr, Rel};
 use scrim_sql::{Catalog, OutputColumn, Query, Relation, RelationName};
 use scrim_types::{Error, Result, Type};
 
-use super::trace::{ANY, Field, Lineage, Trace, Tracer, deduplicate};
+use super::trace::{ANY, Field, Lineage, Trace, Tracer, deduplicate, unknown_columns};
 use super::{Site, digest};
 use crate::cards::{bind_free_sql, named_card};
 
@@ -79,7 +79,7 @@ impl<'a> Tracer<'a> {
             traces.extend(lineage.traces_mut().map(|trace| Trace { is_exact: false, ..trace.clone() }));
         }
         traces.iter_mut().for_each(|trace| _ = trace.steps.insert(format!("computed by {label}")));
-        Lineage { fields: vec![Field { name: ANY.into(), ty: Type::Text, traces }], tested: Vec::new() }
+        unknown_columns(traces)
     }
 }
 

@@ -106,6 +106,11 @@ impl<'a> Lineage<'a> {
     }
 }
 
+/// For a card whose columns only its source knows.
+pub fn unknown_columns(traces: Vec<Trace>) -> Lineage {
+    Lineage { fields: vec![Field { name: ANY.into(), ty: Type::Text, traces }], tested: Vec::new() }
+}
+
 /// Of the traces that differ only in their path, the first is kept.
 pub fn deduplicate(traces: &mut Vec<Trace>) {
     if traces.len() > 1 {
@@ -172,6 +177,11 @@ impl<'a> Tracer<'a> {
         let at = |id| Site { card: model.card(id), ..site };
         let mut lineage = match definition {
             Definition::FreeSql(query) => self.free_sql(site, query),
+            Definition::Table(table) if table.is_whole => unknown_columns(vec![self.start(Origin::Table(table), ANY)]),
+            Definition::Native(query) => {
+                let traces = self.query_inputs(query).into_iter().map(|trace| Trace { is_exact: false, ..trace });
+                unknown_columns(traces.collect())
+            }
             Definition::Table(_) | Definition::File(_) => {
                 let start = |_, name| Vec::from_iter(Origin::of(card).map(|origin| self.start(origin, name)));
                 Lineage { fields: fields(&start), tested: Vec::new() }

@@ -204,7 +204,7 @@ fn implied(on: &[Expr], known: &[Expr], side: &ColumnSet) -> Vec<Expr> {
     found
 }
 
-fn is_test_against_constant(test: &Expr) -> bool {
+pub fn is_test_against_constant(test: &Expr) -> bool {
     matches!(test.op, Op::Compare(_) | Op::Quantified { test: Test::Compare(_), all: false })
         && test.args[1].is_constant()
 }

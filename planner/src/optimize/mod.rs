@@ -9,7 +9,7 @@ mod sharing;
 mod simplify;
 mod unique;
 
-pub use filters::{push_filters, rejects_nulls, split};
+pub use filters::{is_test_against_constant, push_filters, rejects_nulls, split};
 pub use joins::equi_key;
 use scrim_sql::plan::Rel;
 

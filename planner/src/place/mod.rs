@@ -7,6 +7,7 @@ mod decorrelate;
 mod division;
 mod factors;
 mod fragment;
+mod lookups;
 mod partial;
 mod subqueries;
 
@@ -113,7 +114,9 @@ impl Placer<'_> {
     }
 
     fn print(&self, plan: &Rel) -> Option<Printed> {
-        self.printer(plan).filter(|_| !cost::has_heavy_grouping(plan))?.print(plan)
+        let is_slow_there =
+            || cost::has_heavy_grouping(plan) || lookups::has_lookup_beside_window(plan, self.in_secret);
+        self.printer(plan).filter(|_| !is_slow_there())?.print(plan)
     }
 
     /// Gives the source those predicates of a filter or an inner join that it can take, and keeps the rest.

@@ -218,7 +218,7 @@ fn has_types(description: &RowDescription, request: &Request) -> bool {
     request.columns.iter().zip(&description.fields).all(|(column, field)| sent_as(&column.ty) == field.type_id)
 }
 
-fn field(error: &ErrorResponse, code: u8) -> &str {
+pub fn field(error: &ErrorResponse, code: u8) -> &str {
     error.fields.iter().find(|(own, _)| *own == code).map_or("", |(_, value)| value)
 }
 

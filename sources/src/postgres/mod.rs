@@ -6,6 +6,7 @@ mod describe;
 mod dialect;
 mod exchange;
 mod parts;
+mod warehouse;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use exchange::Exchange;
 use futures::{StreamExt, TryStreamExt, stream};
 use scrim_types::{Batch, Builder, Error, Result, Value};
 use tokio::runtime::Handle;
+pub use warehouse::{Outcome, Warehouse};
 
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};

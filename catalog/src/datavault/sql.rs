@@ -1,0 +1,45 @@
+//! Names and values as they are written into SQL.
+
+use scrim_types::{Context, Type, Value};
+
+use crate::{Connection, Fault, Target};
+
+pub fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// For a server with `standard_conforming_strings`, which every connection of ours sets.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The name that a table or column gets when Hop creates it. PostgreSQL folds what Hop does not quote.
+pub fn stored_name(connection: &Connection, name: &str) -> String {
+    let (mut spellings, folded) = (connection.spellings(name), name.to_lowercase());
+    let is_plain = name.chars().all(|character| character.is_alphanumeric() || character == '_');
+    let is_folded = matches!(connection.target, Target::Postgres(_)) && is_plain && spellings.contains(&folded);
+    if is_folded { folded } else { spellings.swap_remove(0) }
+}
+
+/// A day or a moment of a model, in microseconds, and as SQL.
+pub(super) struct Moment {
+    pub micros: i64,
+    pub sql: String,
+}
+
+impl Moment {
+    /// The year must come first, since no other order means the same everywhere.
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let starts_with_year = text.len() > 4 && text.bytes().take(4).all(|byte| byte.is_ascii_digit());
+        match Type::Timestamp.parse(text, -1, &Context::default()) {
+            Ok(Value::Timestamp(micros)) if starts_with_year => {
+                Ok(Self { micros, sql: format!("TIMESTAMP {}", literal(text)) })
+            }
+            _ => Err(Fault::error(format!("{text:?} is not a date")).remedy("write 2024-01-31 or 2024-01-31 23:59:59")),
+        }
+    }
+}
+
+pub(super) fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
+    Vec::from_iter(parts).join(separator)
+}

@@ -1,0 +1,71 @@
+//! What a feed's record says of where its rows are, for loading a vault.
+
+use super::{Feeds, FileField, FileTable};
+use crate::files::Files;
+use crate::json::Object;
+use crate::metadata::Metadata;
+use crate::{CardKind, Configuration, Definition, Fault, Table};
+
+pub(crate) struct Delivery {
+    pub rows: Rows,
+    pub fields: Vec<FileField>,
+    /// The record source, and the field that holds it instead. Either may be empty.
+    pub indicator: (String, String),
+}
+
+pub(crate) enum Rows {
+    Stored(Definition),
+    /// Those of a card in a source model.
+    Card {
+        model: String,
+        kind: CardKind,
+        name: String,
+    },
+}
+
+/// Each `sourceType` that stands for a card, with the keys of the card's model and of its name.
+const CARDS: [(&str, CardKind, &str, &str); 4] = [
+    ("COMPOSITE", CardKind::Query, "compositeSourceModelFilename", "compositeSourceQueryName"),
+    ("JSON", CardKind::Json, "jsonSourceModelFilename", "jsonSourceName"),
+    ("PIPELINE", CardKind::Pipeline, "pipelineSourceModelFilename", "pipelineSourceName"),
+    ("MASKING", CardKind::Masking, "maskingSourceModelFilename", "maskingSourceName"),
+];
+
+impl Delivery {
+    /// `None` if the catalog has no such record.
+    pub fn read(catalog: &str, feed: &str, metadata: &Metadata, files: &mut Files) -> Result<Option<Self>, Fault> {
+        let configuration = Configuration { catalog_connection: catalog.to_owned(), ..Configuration::default() };
+        Feeds::open(&configuration, metadata, files)?.read(feed, files, |record| {
+            let source = record.object("dvSource")?;
+            let text = |key| source.resolved(key, &metadata.variables).map(|text| text.trim().to_owned());
+            Ok(Self {
+                rows: rows(record, metadata)?,
+                fields: source.objects("fields")?.into_iter().map(FileField::read).collect::<Result<_, _>>()?,
+                indicator: (text("sourceIndicator")?, text("sourceIndicatorField")?),
+            })
+        })
+    }
+}
+
+fn rows(record: Object, metadata: &Metadata) -> Result<Rows, Fault> {
+    let (source, variables) = (record.object("dvSource")?, &metadata.variables);
+    let source_type = source.text("sourceType")?;
+    if let Some(&(_, kind, model, name)) = CARDS.iter().find(|(word, ..)| *word == source_type) {
+        return Ok(Rows::Card {
+            model: source.resolved(model, variables)?,
+            kind,
+            name: source.resolved(name, variables)?,
+        });
+    }
+    Ok(Rows::Stored(match source_type.as_str() {
+        "CSV" | "PARQUET" => Definition::File(FileTable::of_record(record, source_type == "CSV", metadata)?),
+        "DATABASE" | "" => {
+            let place = record.object("physicalTable")?;
+            let text = |key| place.resolved(key, variables);
+            let connection =
+                metadata.connections.require(&text("databaseMetaName")?, &place.text("databaseMetaName")?)?;
+            Definition::Table(Table::whole(connection, &text("schemaName")?, &text("tableName")?))
+        }
+        other => return Err(source.blame("sourceType", Fault::error(format!("{other} is not supported")))),
+    }))
+}

@@ -1,0 +1,161 @@
+//! Puts a table or view in the place of the old one, inside the caller's transaction.
+//!
+//! While its columns stay the same it remains the same object, and keeps its grants, its indexes and the views on it.
+//! New rows are computed beside it first, so readers wait only while those are moved.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::TryStreamExt;
+use scrim_catalog::datavault::{Derived, VaultTable, literal, quote};
+use scrim_planner::Extract;
+use scrim_sql::OutputColumn;
+use scrim_types::Type;
+
+use super::{Builder, derived, native};
+use crate::target::{CHUNK_BYTES, Stored, collation, list, new_name, push_line};
+
+pub const STAGE: &str = "scrim_stage";
+
+enum Content {
+    View(String),
+    Query(String),
+    Rows(Extract),
+}
+
+impl Builder<'_> {
+    /// Says what was stored. `later` are the tables that are built after it.
+    pub(super) async fn store(&mut self, table: &VaultTable, later: &[&Arc<VaultTable>]) -> Result<String> {
+        let own = derived(table).context("it is not a query")?;
+        let sql = own.is_authored.then(|| native::query(table, &own.query.sql, &table.place.connection));
+        let mut content = match sql.transpose()?.flatten() {
+            Some(sql) if own.is_view => Content::View(sql),
+            Some(sql) => Content::Query(sql),
+            None => Content::Rows(self.read(table).await?),
+        };
+        let view = if let Content::View(sql) = &content { Some(sql.clone()) } else { None };
+        let (name, rows) = match self.target.find(&table.place).await? {
+            None => {
+                let name = self.target.make_room(&table.place).await?;
+                let rows = self.create("", &name, own, &mut content).await?;
+                self.index(&name, table).await?;
+                (name, rows)
+            }
+            Some(old) => {
+                let rows = self.create("TEMP ", STAGE, own, &mut content).await?;
+                self.replace(&old, table, view.as_deref(), later).await?;
+                self.target.run(&format!("DROP {} {STAGE}", noun(view.is_some()))).await?;
+                (old.name, rows)
+            }
+        };
+        if view.is_some() {
+            return Ok("view".into());
+        }
+        self.target.run(&format!("ANALYZE {name}")).await?;
+        let why = if own.is_view { ", as a table, since it reads another database" } else { "" };
+        Ok(format!("{rows} {}{why}", if rows == 1 { "row" } else { "rows" }))
+    }
+
+    /// Gives the number of its rows.
+    async fn create(&mut self, temporary: &str, name: &str, own: &Derived, content: &mut Content) -> Result<u64> {
+        match content {
+            Content::View(sql) => self.target.run(&format!("CREATE {temporary}VIEW {name} AS {sql}")).await,
+            Content::Query(sql) => self.target.run(&format!("CREATE {temporary}TABLE {name} AS {sql}")).await,
+            Content::Rows(extract) => {
+                let is_hash = |column: &OutputColumn| own.references.iter().any(|(name, _)| *name == column.name);
+                let columns = extract.columns.iter().map(|it| self.definition(it, is_hash(it)));
+                let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
+                self.target.run(&format!("CREATE {temporary}TABLE {name} ({columns})")).await?;
+                let copy = format!("COPY {name} FROM STDIN (FREEZE)");
+                let (mut lines, mut rows) = (Vec::new(), 0);
+                while !self.target.is_dry_run()
+                    && let Some(chunk) = extract.rows.try_next().await?
+                {
+                    chunk.iter().for_each(|row| push_line(row, &mut lines));
+                    if lines.len() >= CHUNK_BYTES {
+                        rows += self.target.copy(&copy, std::mem::take(&mut lines)).await?;
+                    }
+                }
+                Ok(rows + self.target.copy(&copy, lines).await?)
+            }
+        }
+    }
+
+    pub(super) fn definition(
+        &self,
+        OutputColumn { name, ty, typmod, .. }: &OutputColumn,
+        is_hash: bool,
+    ) -> Result<String> {
+        let type_name = match ty {
+            // A source's enum is not a type of the target.
+            Type::Enum(_) => "text".to_owned(),
+            // Without a length, `character` would mean one.
+            Type::Bpchar if *typmod < 0 => "bpchar".to_owned(),
+            _ => ty.display(*typmod),
+        };
+        Ok(format!("{} {type_name}{}", new_name(name)?, collation(is_hash && ty.is_collatable() && self.is_bytewise)))
+    }
+
+    async fn index(&mut self, name: &str, table: &VaultTable) -> Result<()> {
+        let key = table.key();
+        let hubs = table.references().into_iter().map(|(column, _)| vec![column]);
+        for columns in if key.is_empty() { hubs.collect() } else { vec![key] } {
+            self.target
+                .run(&format!("CREATE INDEX ON {name} ({})", list(columns.into_iter().map(quote), ", ")))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn replace(
+        &mut self,
+        old: &Stored,
+        table: &VaultTable,
+        view: Option<&str>,
+        later: &[&Arc<VaultTable>],
+    ) -> Result<()> {
+        let name = &old.name;
+        let staged = self.target.describe(STAGE).await?;
+        let is_alike = old.is_view == view.is_some() && staged.is_none_or(|new| new.columns == old.columns);
+        if !is_alike {
+            self.drop_views_on(old, later).await?;
+            self.target.run(&format!("DROP {} {name}", noun(old.is_view))).await?;
+        }
+        match view {
+            Some(sql) => drop(self.target.run(&format!("CREATE OR REPLACE VIEW {name} AS {sql}")).await?),
+            None if is_alike => {
+                self.target.run(&format!("TRUNCATE {name}")).await?;
+                self.target.run(&format!("INSERT INTO {name} TABLE {STAGE}")).await?;
+            }
+            None => {
+                self.target.run(&format!("CREATE TABLE {name} AS TABLE {STAGE}")).await?;
+                self.index(name, table).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops only views that this build creates again. Anyone else's makes the build fail.
+    async fn drop_views_on(&mut self, old: &Stored, later: &[&Arc<VaultTable>]) -> Result<()> {
+        let dependents = format!(
+            "WITH RECURSIVE found (id) AS (SELECT to_regclass({})::oid UNION SELECT ev_class FROM found \
+             JOIN pg_catalog.pg_depend ON refobjid = id AND classid = 'pg_catalog.pg_rewrite'::regclass \
+             JOIN pg_catalog.pg_rewrite r ON r.oid = objid) SELECT id::regclass::text FROM found",
+            literal(&old.name)
+        );
+        let (dependents, mut views) = (self.target.ask(&dependents).await?.concat(), Vec::new());
+        for table in later {
+            let stored = self.target.find(&table.place).await?.filter(|it| it.is_view && dependents.contains(&it.name));
+            views.extend(stored.map(|view| view.name));
+        }
+        if !views.is_empty() {
+            self.target.run(&format!("DROP VIEW {}", views.join(", "))).await?;
+            self.is_incomplete = true;
+        }
+        Ok(())
+    }
+}
+
+fn noun(is_view: bool) -> &'static str {
+    if is_view { "VIEW" } else { "TABLE" }
+}

@@ -1,0 +1,64 @@
+//! Reads whole cards for a command that copies their rows elsewhere.
+
+use std::sync::Arc;
+
+use scrim_catalog::{CardId, Project, Service};
+use scrim_sources::{Format, RowChunks};
+use scrim_sql::OutputColumn;
+use scrim_types::{Context, Result, Type, error};
+
+use crate::cards::{as_hop_value, position_of, unservable};
+use crate::engine::{EngineOptions, rows};
+use crate::exec::{Execution, Runtime};
+use crate::place::place;
+use crate::snapshot::Snapshot;
+
+/// Has the authority of the models themselves: it reads hidden cards, and no policy or row limit holds.
+pub struct Extractor {
+    snapshot: Arc<Snapshot>,
+    runtime: Runtime,
+}
+
+pub struct Extract {
+    pub columns: Vec<OutputColumn>,
+    /// In text form. Nothing is read before the first poll.
+    pub rows: RowChunks,
+}
+
+impl Extractor {
+    /// It can read the cards of the project's services. See [`Engine::new`](crate::Engine::new).
+    pub fn new(project: Project, options: EngineOptions) -> Result<Self> {
+        Ok(Self {
+            snapshot: Arc::new(Snapshot::new(project, options.masking_key)),
+            runtime: Runtime::new(options.memory_limit)?,
+        })
+    }
+
+    /// The `wanted` columns of a card, in that order, or else all.
+    pub async fn read(&self, service: &Service, card: CardId, wanted: Option<&[&str]>) -> Result<Extract> {
+        let card = service.model.as_ref().map_err(unservable)?.card(card);
+        let query = self.snapshot.with_cards(None, |cards| cards.relation(service, card)).await?.query;
+        let names = || query.columns.iter().map(|column| column.name.as_str());
+        let find = |name: &&str| {
+            position_of(names(), name).ok_or_else(|| error!(UNDEFINED_COLUMN, "it has no column \"{name}\""))
+        };
+        let positions: Vec<_> = match wanted {
+            Some(wanted) => wanted.iter().map(find).collect::<Result<_>>()?,
+            None => (0..query.columns.len()).collect(),
+        };
+        let (own, mut columns, mut values) = (query.plan.columns(), Vec::new(), Vec::new());
+        for at in positions {
+            // Hop knows a time of day only as a moment of 1970.
+            let is_time = wanted.is_some() && matches!(own[at].ty, Type::Time | Type::TimeTz);
+            let value = if is_time { as_hop_value(own[at].expr())? } else { own[at].expr() };
+            columns.push(OutputColumn { ty: value.ty.clone(), ..query.columns[at].clone() });
+            values.push(value);
+        }
+        let now = scrim_types::datetime::now();
+        let context = Context { transaction_start: now, statement_start: now, ..Context::default() };
+        let placed = Arc::new(place(query.plan.compute(values), 0, &context, true)?);
+        let (runtime, (tables, traffic)) = (self.runtime.for_statement(), Default::default());
+        let execution = Execution::new(runtime, Arc::new(context), Vec::new(), tables, traffic);
+        Ok(Extract { rows: rows(&placed, &columns, execution, &vec![Format::Text; columns.len()])?, columns })
+    }
+}
