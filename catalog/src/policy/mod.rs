@@ -18,7 +18,7 @@ pub(crate) use read::{FilterEntry, MaskEntry, Reader, RoleEntry};
 pub use sight::Sight;
 
 use crate::model::same_name;
-use crate::{Card, CardId, Fault, Model, Problem, Service};
+use crate::{Card, CardId, Definition, Fault, Model, Problem, Service};
 
 pub type Roles = BTreeSet<String>;
 
@@ -181,7 +181,11 @@ impl Subject {
         let is_same_card = match std::ptr::eq(model, &*self.model) {
             true => card.id == self.card,
             // Each vault that reads a table of a model file has a card of its own for it.
-            false => (&card.file, card.line, card.kind) == (&self.card().file, self.card().line, self.card().kind),
+            false => {
+                let own = self.card();
+                matches!(card.definition, Ok(Definition::FreeSql(_)))
+                    && (&card.file, card.line, card.kind) == (&own.file, own.line, own.kind)
+            }
         };
         let table = Origin::of(card).filter(|origin| matches!(origin, Origin::Table(_)));
         is_same_card || table.zip(Origin::of(self.card())).is_some_and(|(table, own)| own.may_be(&table))

@@ -3,9 +3,11 @@
 use std::cell::Cell;
 
 use scrim_catalog::{Card, FreeSql, Model, Service, SqlKind};
+use scrim_sql::plan::Rel;
 use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
 use scrim_types::{Context, Result, Type, error};
 
+use super::widening::Effect;
 use super::{CardPlan, Cards, Site, mark_origins, position_of};
 use crate::redact::is_harmless;
 
@@ -27,7 +29,11 @@ impl Cards<'_> {
             .map(|name| position_of(outputs.clone(), name))
             .collect::<Option<_>>()
             .unwrap_or_default();
-        Ok(CardPlan { query: site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), true), key })
+        let query = site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), true);
+        if let (Rel::Barrier { card, .. }, SqlKind::Generated) = (&query.plan, definition.kind) {
+            self.effects.borrow_mut().push((card.clone(), Effect::HidesNothing));
+        }
+        Ok(CardPlan { query, key })
     }
 }
 

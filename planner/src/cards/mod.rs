@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use free_sql::{bind_free_sql, named_card};
 pub use mapping::{as_hop_value, hop_type_of};
 pub use policy::ParsedCondition;
-use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service, SqlKind};
+use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
 use scrim_sources::{Description, Source, SourceId};
 use scrim_sql::plan::{Barrier, Rel};
 use scrim_sql::{OutputColumn, Query, Relation, quote_name};
@@ -49,7 +49,7 @@ pub struct Cards<'a> {
     rights: Option<&'a Rights>,
     in_row_filter: Cell<bool>,
     policy_problems: RefCell<BTreeSet<Problem>>,
-    /// The barriers that policies have put up.
+    /// The barriers that policies have put up, and those of generated SQL.
     effects: RefCell<Vec<(Arc<Barrier>, widening::Effect)>>,
     used: RefCell<Known>,
     undescribed: RefCell<HashMap<SourceId, Arc<Source>>>,
@@ -167,9 +167,7 @@ impl<'a> Cards<'a> {
             Definition::Native(query) => self.native(site, query),
         };
         let restricted = self.restrict(site, plan?)?;
-        if !matches!(&site.card.definition, Ok(Definition::FreeSql(query)) if query.kind == SqlKind::Generated) {
-            self.refuse_widening(site, &restricted.query.plan)?;
-        }
+        self.refuse_widening(site, &restricted.query.plan)?;
         Ok(restricted)
     }
 }

@@ -15,6 +15,8 @@ pub enum Effect {
     Filters,
     /// Each with the position of its column.
     Masks(Vec<(usize, Change)>),
+    /// Not a policy's: the conditions beneath it only make a vault's versions, of whatever rows they are given.
+    HidesNothing,
 }
 
 /// How a value may differ from the one that the card's author had in mind.
@@ -52,6 +54,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// Whether a policy may take rows from the plan. Notes the changes to its columns on the way.
     fn loses_rows(&mut self, plan: &Rel) -> bool {
+        let widened = self.widens;
         let inputs: Vec<_> = plan.inputs().into_iter().map(|input| self.loses_rows(input)).collect();
         let mut loses = inputs.contains(&true);
         match plan {
@@ -60,6 +63,7 @@ impl Search<'_> {
                 Some((_, Effect::Masks(masks))) => {
                     masks.iter().for_each(|&(at, change)| self.note(columns[at].1.id, Some(change)));
                 }
+                Some((_, Effect::HidesNothing)) => self.widens = widened,
                 None => {}
             },
             Rel::Filter { predicates, .. } => loses |= self.narrow(predicates),
