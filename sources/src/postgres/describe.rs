@@ -169,14 +169,27 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
     let request = Request::new(format!("SELECT * FROM {query} q LIMIT 0"), Vec::new(), Vec::new());
     let mut exchange = Exchange::start(driver.clone(), Arc::new(request), &[], &[]).await?;
     while exchange.next_row().await?.is_some() {}
-    let mut columns: Vec<Arc<SourceColumn>> = Vec::new();
+    let mut names: Vec<String> = Vec::new();
     for field in &exchange.fields {
-        let mut names =
+        let mut own =
             std::iter::once(field.name.clone()).chain((1..).map(|number| format!("{:.50}_{number}", field.name)));
-        let name = names.find(|name| columns.iter().all(|earlier| earlier.name != *name)).unwrap_or_default();
-        // A result does not tell its collations, so any text is taken to have one of its own.
-        let is_text = |ty: Type| matches!(ty.element().unwrap_or(ty), Type::Text | Type::Varchar | Type::Bpchar);
-        let collation = if Type::from_oid(field.type_id).is_some_and(is_text) { -1 } else { 0 };
+        names.push(own.find(|name| !names.contains(name)).unwrap_or_default());
+    }
+    let quoted: Vec<_> = names.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect();
+    let from = format!("(SELECT * FROM {query} q ({}))", quoted.join(", "));
+    // A result does not tell its collations. To read a column in another than its own would keep it from its index.
+    let is_text = |ty: Type| matches!(ty.element().unwrap_or(ty), Type::Text | Type::Varchar | Type::Bpchar);
+    let tests = exchange.fields.iter().zip(&quoted).map(|(field, name)| {
+        match Type::from_oid(field.type_id).is_some_and(is_text) {
+            true => format!("(pg_catalog.pg_collation_for(q.{name}) IN ('\"default\"', '\"C\"')) IS TRUE"),
+            false => "true".to_owned(),
+        }
+    });
+    let tests = Vec::from_iter(tests).join(", ");
+    let sql = format!("SELECT {tests} FROM (SELECT) one LEFT JOIN (SELECT * FROM {from} q LIMIT 0) q ON true");
+    let are_plain = fetch(driver.clone(), &sql, Vec::new(), &vec![Type::Bool; names.len()]).await?.concat();
+    let described = exchange.fields.iter().zip(names).zip(are_plain).map(|((field, name), is_plain)| {
+        let collation = if is_plain == Value::Bool(true) { 0 } else { -1 };
         let row = [
             name.into(),
             field.type_id.into(),
@@ -187,8 +200,7 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
             Value::Null,
             false.into(),
         ];
-        columns.push(Arc::new(column(&driver.name, &row)));
-    }
-    let names: Vec<_> = columns.iter().map(|column| format!("\"{}\"", column.name.replace('"', "\"\""))).collect();
-    Ok(Layout { from: format!("(SELECT * FROM {query} q ({}))", names.join(", ")), columns, ..Layout::default() })
+        Arc::new(column(&driver.name, &row))
+    });
+    Ok(Layout { from, columns: described.collect(), ..Layout::default() })
 }
