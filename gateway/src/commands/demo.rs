@@ -9,7 +9,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::Args;
 use rand::distr::{Alphanumeric, SampleString};
+use rusqlite::functions::FunctionFlags;
 use scrim_auth::{Access, LiveDirectory, State, User, Verifier};
+use scrim_catalog::datavault::Hashing;
 use scrim_catalog::{Project, ProjectOptions};
 
 use super::options::{ListenFlags, MemoryFlag};
@@ -38,13 +40,16 @@ const PROJECT_FILES: &[(&str, &str)] = embedded!("project":
     "metadata/masking-pattern/withheld.json",
     "metadata/rdbms/crm.json",
     "metadata/rdbms/sales.json",
+    "metadata/rdbms/vault.json",
     "metadata/source-model-service/retail.json",
+    "models/products.hbv",
+    "models/products.hdv",
     "models/retail.hsm",
     "pipelines/read-targets.hpl",
 );
 
-/// Each script fills the SQLite database of its name.
-const DATABASES: &[(&str, &str)] = embedded!("data": "crm.sql", "sales.sql",);
+/// Each script fills the SQLite database of its name, and may read those before it.
+const DATABASES: &[(&str, &str)] = embedded!("data": "crm.sql", "sales.sql", "vault.sql",);
 const TOUR: &str = include_str!("../../demo/tour.sql");
 
 /// Serve a small retail project on generated data, and print how to connect
@@ -95,9 +100,17 @@ fn write_project(home: &Path) -> Result<()> {
         fs::create_dir_all(file.parent().unwrap_or(home))?;
         fs::write(file, content)?;
     }
-    for (name, script) in DATABASES {
-        rusqlite::Connection::open(home.join(name).with_extension("db"))?
-            .execute_batch(&format!("BEGIN; {script} COMMIT;"))?;
+    for (position, (name, script)) in DATABASES.iter().enumerate() {
+        let file = |name: &str| home.join(name).with_extension("db");
+        let database = rusqlite::Connection::open(file(name))?;
+        for (earlier, _) in &DATABASES[..position] {
+            database.execute("ATTACH ?1 AS ?2", (file(earlier).to_string_lossy(), earlier.trim_end_matches(".sql")))?;
+        }
+        database.create_scalar_function("hash_key", -1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
+            let parts = (0..call.len()).map(|at| call.get_raw(at).as_str().ok());
+            Ok(scrim_datavault::hash_key(&Hashing::default(), &Vec::from_iter(parts)))
+        })?;
+        database.execute_batch(&format!("BEGIN; {script} COMMIT;"))?;
     }
     Ok(())
 }
@@ -108,7 +121,7 @@ fn welcome(mut address: SocketAddr, password: &str, home: &Path) -> io::Result<(
     }
     let tour: String = TOUR.lines().map(|line| format!("{}\n", format!("    {line}").trim_end())).collect();
     let text = format!(
-        "Scrim is serving a small retail project over two SQLite databases. Connect with any PostgreSQL client:\n\n    \
+        "Scrim is serving a small retail project over three SQLite databases. Connect with any PostgreSQL client:\n\n    \
          psql postgresql://{USER}:{password}@{address}/{SERVICE}\n\nThen try:\n\n{tour}\n\
          The policies in scrim.toml give a support agent less: two cards, the customers of {AGENT_CITY}, years for \
          dates and bands for prices. Try \\d, TABLE customer and TABLE product as that user:\n\n    \
