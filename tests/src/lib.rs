@@ -10,6 +10,7 @@ pub mod pipeline;
 mod process;
 mod servers;
 mod stand;
+pub mod vault;
 
 pub use client::{Answer, Client, Failure, Message, message};
 pub use gateway::{ADMIN, Gateway, PASSWORD, READER, manage, scrim};

@@ -1,6 +1,7 @@
 //! Runs one statement on one engine, several times.
 
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use scrim_tests::{Client, Postgres, succeed};
@@ -22,7 +23,7 @@ pub enum Engine {
     },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Measurement {
     /// In rising order.
     pub samples: Vec<f64>,
@@ -44,15 +45,17 @@ impl Measurement {
 }
 
 pub struct Runner<'a> {
-    pub stand: &'a Stand,
+    /// Started by the first section that needs it.
+    pub stand: &'a LazyLock<Stand>,
     pub runs: usize,
 }
 
 impl Runner<'_> {
     /// `run` gives its seconds and its answer. The first run warms caches and connections, and is not counted.
     pub fn repeat(&self, mut run: impl FnMut() -> (f64, Option<Vec<String>>)) -> Measurement {
-        self.stand.rows_sent();
-        let ((first, answer), rows_sent) = (run(), self.stand.rows_sent());
+        let rows_sent = || LazyLock::get(self.stand).map(Stand::rows_sent).unwrap_or_default();
+        rows_sent();
+        let ((first, answer), rows_sent) = (run(), rows_sent());
         let mut samples = Vec::from_iter((first > LONG_SECONDS).then_some(first));
         let started = Instant::now();
         while first <= LONG_SECONDS && (samples.len() < self.runs || started.elapsed().as_secs_f64() < MIN_SECONDS) {
@@ -84,9 +87,10 @@ impl Runner<'_> {
 
     /// Seconds for each statement. `:key` in it is a random number from 1 to `keys`.
     pub fn lookups(&self, address: Address, sql: &str, keys: u64, protocol: &str, clients: u32) -> Measurement {
-        let script = self.stand.project.write("lookup.sql", format!("\\set key random(1, {keys})\n{sql};\n"));
+        let script = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&script, format!("\\set key random(1, {keys})\n{sql};\n")).unwrap();
         let mut pgbench = Command::new(Postgres::program("pgbench"));
-        pgbench.args(["-n", "-T", "1", "-M", protocol, "-c", &clients.to_string(), "-f"]).arg(script);
+        pgbench.args(["-n", "-T", "1", "-M", protocol, "-c", &clients.to_string(), "-f"]).arg(script.path());
         pgbench.arg(address.connection_string());
         let mut run = || {
             let report = succeed(&mut pgbench);

@@ -8,7 +8,10 @@ mod engines;
 mod report;
 mod stand;
 mod tpch;
+mod vault;
 mod workspace;
+
+use std::sync::LazyLock;
 
 use engines::{Engine, Measurement, Runner};
 use scrim_tests::{Client, Gateway, READER};
@@ -17,7 +20,7 @@ use stand::{Address, Stand};
 /// Gives the gateway that it timed.
 type Section = fn(&Runner) -> Gateway;
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("lookups", |runner| Benchmark::run(runner, Benchmark::lookups)),
     ("keys", |runner| Benchmark::run(runner, Benchmark::keys)),
     ("split", |runner| Benchmark::run(runner, Benchmark::split)),
@@ -27,13 +30,27 @@ const SECTIONS: [(&str, Section); 9] = [
     ("workspace", workspace::tables),
     ("sources", breadth::other_sources),
     ("cards", breadth::many_cards),
+    ("histories", vault::histories),
+    ("loads", vault::loads),
 ];
 
-fn main() {
-    let setting = |name: &str, default: f64| std::env::var(name).map_or(default, |text| text.parse().expect(name));
-    let stand = Stand::start(setting("SCRIM_BENCH_SCALE", 1.0));
+fn setting(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+fn scale() -> f64 {
+    setting("SCRIM_BENCH_SCALE", 1.0)
+}
+
+fn start_stand() -> Stand {
+    let stand = Stand::start(scale());
     stand.project.write("tpch.sql", tpch::queries().map(|(_, sql)| sql + ";\n").collect::<String>());
     eprintln!("The project and the queries are in {}", stand.project.home().display());
+    stand
+}
+
+fn main() {
+    let stand: LazyLock<Stand> = LazyLock::new(start_stand);
     let run = |wanted: Vec<&str>| {
         let runner = Runner { stand: &stand, runs: setting("SCRIM_BENCH_RUNS", 3.0) as usize };
         for (_, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {

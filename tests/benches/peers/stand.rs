@@ -14,7 +14,7 @@ use crate::tpch;
 pub const TABLES: [&str; 8] = ["region", "nation", "customer", "orders", "supplier", "part", "partsupp", "lineitem"];
 pub const ELSEWHERE: [&str; 5] = ["region", "nation", "customer", "orders", "part"];
 
-const SETTINGS: [&str; 6] = [
+pub const SETTINGS: [&str; 6] = [
     "shared_buffers=2GB",
     "work_mem=256MB",
     "maintenance_work_mem=512MB",
