@@ -27,6 +27,10 @@ impl Document {
         }
     }
 
+    pub fn into_members(self) -> Map<String, Value> {
+        self.root
+    }
+
     pub fn root(&self) -> Object<'_> {
         Object { source: &self.text, members: Some(&self.root) }
     }

@@ -23,6 +23,7 @@ mod files;
 mod json;
 mod metadata;
 mod model;
+mod objects;
 mod password;
 mod pattern;
 mod pipeline;
@@ -40,11 +41,14 @@ pub mod xml;
 
 pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
 pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
+pub use feed::{DataCatalog, FeedPlace, FeedRecord, FieldChange, field_changes, is_narrower, key_names, staleness};
 pub use model::{
     Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride, FreeSql,
     HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, QueryTable, Relationship,
     RelationshipEnd, SqlKind, Table, Trim, TypeMappings, VisualQuery,
 };
+pub use objects::read_json_object;
+pub use password::obfuscate;
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};
 pub use policy::{

@@ -18,6 +18,12 @@ pub(crate) const SEED: &str = "HOP_TWO_WAY_PASSWORD_ENCODER_SEED";
 const DEFAULT_SEED: &[u8] = b"933910847463829827159347601486730416058";
 const MAX_SEED_DIGITS: usize = 1000;
 
+/// The `Encrypted` form, which hides nothing. No part of it can be taken for a variable.
+pub fn obfuscate(password: &str) -> String {
+    let seed = BigInt::parse_bytes(DEFAULT_SEED, 10).unwrap_or_default();
+    format!("Encrypted {:x}", BigInt::from_signed_bytes_be(password.as_bytes()) ^ seed)
+}
+
 /// The keys of the encodings. One that is unusable fails only the passwords that need it.
 #[derive(Clone, Debug)]
 pub(crate) struct Decoder {

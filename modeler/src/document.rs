@@ -115,6 +115,10 @@ impl Node {
         self.name.eq_ignore_ascii_case(name)
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn child(&self, name: &str) -> Option<&Self> {
         self.children.iter().find(|child| child.is(name))
     }
@@ -147,8 +151,12 @@ impl Node {
     pub fn set(&mut self, name: &str, text: impl ToString) {
         let text = text.to_string();
         self.entry(name);
-        for child in self.children.iter_mut().filter(|child| child.is(name) && child.text != text) {
-            (child.text, child.tail, child.children) = (text.clone(), None, Vec::new());
+        self.children.iter_mut().filter(|child| child.is(name)).for_each(|child| child.set_text(&text));
+    }
+
+    pub fn set_text(&mut self, text: &str) {
+        if self.text != text {
+            (self.text, self.tail, self.children) = (text.to_owned(), None, Vec::new());
         }
     }
 

@@ -42,6 +42,10 @@ pub fn write(file: &Path, content: impl AsRef<[u8]>, may_replace: bool) -> Resul
     if may_replace { replace(file, content) } else { create(file, content) }
 }
 
+pub fn write_json(file: &Path, content: &serde_json::Value, may_replace: bool) -> Result<(), Problem> {
+    write(file, format!("{content:#}\n"), may_replace)
+}
+
 fn create_with_mode(file: &Path, content: &[u8], mode: u32) -> Result<(), Problem> {
     let created = stage(file, content, mode).and_then(|staged| Ok(staged.persist_noclobber(file)?));
     created.map(drop).map_err(|error| match file.symlink_metadata() {

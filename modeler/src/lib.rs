@@ -1,5 +1,77 @@
-//! Writes and compares models: import, masks, diagrams and the data catalog.
+//! The source modeler's and the data catalog's jobs, without Hop.
+//!
+//! A command that changes a model first gives a [`Proposal`]: what it found, in words, and the writes that would
+//! follow. Those edit a [`document::Document`], so that all else in the file stays as it was, and go through
+//! [`files`].
+//!
+//! Everything here is for a project's operator, and may name hidden cards. None of it quotes a value of a source.
 
+pub mod catalog;
+mod columns;
 pub mod diagram;
 pub mod document;
 pub mod files;
+mod hsm;
+pub mod import;
+pub mod init;
+pub mod json;
+pub mod mask;
+mod names;
+pub mod profile;
+mod proposal;
+pub mod verify;
+
+use anyhow::{Result, bail};
+use futures::{StreamExt, stream};
+pub use proposal::Proposal;
+use scrim_catalog::{Card, Definition, Model, Project, Service};
+
+/// How many statements are sent to the sources at once.
+const CONCURRENCY: usize = 4;
+
+/// Is told how many steps are done, and how many there are.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// The service of this name, or else the project's only one.
+pub fn choose_service<'a>(project: &'a Project, name: Option<&str>) -> Result<(&'a Service, &'a Model)> {
+    let names: Vec<_> = project.services().iter().map(|service| &service.name).collect();
+    let service = match (name.map(|name| (name, project.service(name))), project.services()) {
+        (Some((_, Some(service))), _) | (None, [service]) => service,
+        (Some((name, None)), _) => bail!("there is no enabled service {name:?}; the project has {names:?}"),
+        (None, []) => bail!("the project has no enabled service: `scrim import --service NAME` makes one"),
+        (None, _) => bail!("the project has several services: choose among {names:?} with --service"),
+    };
+    Ok((service, service.model.as_ref().map_err(Clone::clone)?))
+}
+
+/// The card that the name means in the model's own SQL.
+pub fn find_card<'a>(model: &'a Model, name: &str) -> Result<&'a Card> {
+    match model.model_names().in_any_case(name) {
+        Some(card) => Ok(card),
+        None => bail!("model {:?} has no card {name:?}", model.name()),
+    }
+}
+
+/// The card itself, or the one whose rows it masks.
+fn unmasked<'a>(model: &'a Model, mut card: &'a Card) -> &'a Card {
+    while let Ok(Definition::Masking(masking)) = &card.definition {
+        card = model.card(masking.parent);
+    }
+    card
+}
+
+fn is_unreachable(error: &scrim_types::Error) -> bool {
+    error.state.code().starts_with("08")
+}
+
+/// The outcomes of the steps, in order.
+async fn run_all<T>(steps: Vec<impl Future<Output = T>>, progress: Progress<'_>) -> Vec<T> {
+    let (count, mut outcomes) = (steps.len(), Vec::new());
+    let mut running = stream::iter(steps).buffered(CONCURRENCY);
+    progress(0, count);
+    while let Some(outcome) = running.next().await {
+        outcomes.push(outcome);
+        progress(outcomes.len(), count);
+    }
+    outcomes
+}

@@ -15,6 +15,7 @@ mod exec;
 mod explain;
 mod exposure;
 mod extract;
+mod inspect;
 mod masks;
 mod optimize;
 mod output;
@@ -35,8 +36,10 @@ pub use cards::hop_type_of;
 pub use check::check_files;
 pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
+pub use exposure::{CardSources, ColumnSource, TracedColumn, card_sources};
 pub use exposure::{Exposure, Report};
 pub use extract::{Extract, Extractor};
+pub use inspect::Inspector;
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{

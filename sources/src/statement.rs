@@ -49,6 +49,11 @@ impl RowChunk {
         self.messages().map(|message| fields(&message[7..]))
     }
 
+    /// The same, of rows that are in text.
+    pub fn texts(&self) -> impl Iterator<Item = Vec<Option<String>>> {
+        self.iter().map(|row| row.map(|field| field.map(|text| String::from_utf8_lossy(text).into_owned())).collect())
+    }
+
     fn messages(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = &self.data[..];
         std::iter::from_fn(move || {

@@ -1,30 +1,46 @@
 //! Feeds: the records of Hop's data catalog that describe sources. One locates a file table, and shows whether
 //! a card has changed since it was published.
 
+mod compare;
 mod delivery;
 mod file_table;
+mod record;
 mod stale;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use compare::{FieldChange, field_changes, is_narrower, key_names};
 pub(crate) use delivery::{Delivery, Rows};
 pub use file_table::{CsvFormat, FileField, FileFormat, FileTable};
+pub use record::{FeedPlace, FeedRecord};
 pub(crate) use stale::check_feeds;
+pub use stale::staleness;
 
 use crate::files::{Files, local_path};
 use crate::json::{Document, Object};
 use crate::metadata::Metadata;
-use crate::{Column, Configuration, Fault, HopType, Variables};
+use crate::{Column, Configuration, Fault, HopType, Problem, Variables};
 
 /// A data catalog kept in files.
 #[derive(Debug)]
-pub(crate) struct DataCatalog {
-    folder: PathBuf,
+pub struct DataCatalog {
+    pub folder: PathBuf,
 }
 
 impl DataCatalog {
-    pub fn read(root: Object, variables: &Variables) -> Result<Self, Fault> {
+    /// `file` is among the project's metadata of the kind `data-catalog`.
+    pub fn open(file: &Path, variables: &Variables) -> Result<Self, Problem> {
+        let document = Document::read(&mut Files::default(), file);
+        document.and_then(|document| Self::read(document.root(), variables)).map_err(|fault| fault.in_file(file))
+    }
+
+    /// Where the project's feeds are, or will be.
+    pub fn feed_folder(&self, variables: &Variables) -> Result<PathBuf, Fault> {
+        Ok(Feeds::of(self, variables, &mut Files::default())?.0)
+    }
+
+    pub(crate) fn read(root: Object, variables: &Variables) -> Result<Self, Fault> {
         if !root.flag("enabled")? {
             return Err(Fault::error("it is not enabled"));
         }
@@ -50,7 +66,11 @@ impl Feeds {
             return Err(Fault::error("the model names no data catalog").remedy("set its catalogConnection"));
         }
         let catalog: Arc<DataCatalog> = metadata.catalogs.require(&metadata.variables.resolve(written)?, written)?;
-        let home = metadata.variables.resolve("${PROJECT_HOME}")?;
+        Self::of(&catalog, &metadata.variables, files)
+    }
+
+    fn of(catalog: &DataCatalog, variables: &Variables, files: &mut Files) -> Result<Self, Fault> {
+        let home = variables.resolve("${PROJECT_HOME}")?;
         let projects = catalog.folder.join("hop");
         let own = projects.join(Path::new(&home).file_name().unwrap_or("project".as_ref()));
         // Hop files records under the name of the project's folder, which a checkout or a container changes.

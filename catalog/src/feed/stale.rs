@@ -1,12 +1,11 @@
 //! Compares each card with the feed that it was published as.
 
-use super::{Feeds, read_column};
+use super::{Feeds, FieldChange, field_changes, read_column};
 use crate::files::Files;
 use crate::metadata::Metadata;
-use crate::model::same_name;
-use crate::{Card, Column, Conversion, Definition, Fault, HopType, Model, Problem};
+use crate::{Card, Column, Definition, Fault, Model, Problem};
 
-const REPUBLISH: &str = "publish the card to the catalog in Hop";
+const REPUBLISH: &str = "run `scrim catalog publish`";
 
 pub(crate) fn check_feeds(model: &Model, metadata: &Metadata, files: &mut Files) -> Vec<Problem> {
     if model.configuration().catalog_connection.trim().is_empty() {
@@ -24,9 +23,8 @@ pub(crate) fn check_feeds(model: &Model, metadata: &Metadata, files: &mut Files)
             record.object("dvSource")?.objects("fields")?.into_iter().map(read_column).collect::<Result<Vec<_>, _>>()
         });
         let feed = &card.feed_name;
-        let fault = match published.map(|fields| fields.map(|fields| differences(&layout(card), &fields))) {
-            Ok(Some(differences)) if differences.is_empty() => return None,
-            Ok(Some(differences)) => Fault::error(format!("feed {feed:?} is stale: {}", differences.join("; "))),
+        let fault = match published {
+            Ok(Some(fields)) => return staleness(card, &card.columns, &fields),
             Ok(None) => Fault::warning(format!("feed {feed:?} is not published")),
             Err(fault) => Fault::warning(format!("feed {feed:?} cannot be read: {fault}")),
         };
@@ -35,60 +33,16 @@ pub(crate) fn check_feeds(model: &Model, metadata: &Metadata, files: &mut Files)
     model.cards().iter().filter(is_publishable).filter_map(check).collect()
 }
 
-/// The card's columns with its type mappings applied.
-fn layout(card: &Card) -> Vec<Column> {
-    let mapped = |column: &Column| {
-        let effective = card.type_mappings.effective(column, Conversion::default());
-        Column {
-            name: effective.rename.unwrap_or_else(|| column.name.clone()),
-            hop_type: effective.hop_type.unwrap_or(column.hop_type),
-            length: effective.length,
-            precision: effective.precision,
-            ..column.clone()
-        }
+/// `declared` are the card's columns before its type mappings, and `published` those of its feed.
+pub fn staleness(card: &Card, declared: &[Column], published: &[Column]) -> Option<Problem> {
+    let own: Vec<_> = declared.iter().map(|column| card.type_mappings.apply(column)).collect();
+    let describe = |change: FieldChange| match change {
+        FieldChange::Added(column) => format!("{:?} is only on the card", column.name),
+        FieldChange::Removed(column) => format!("{:?} is only in the feed", column.name),
+        FieldChange::Retyped { new, .. } => format!("{:?} has another type or size", new.name),
+        FieldChange::Key { .. } => "the primary key differs".to_owned(),
     };
-    card.columns.iter().map(mapped).collect()
-}
-
-fn differences(own: &[Column], published: &[Column]) -> Vec<String> {
-    let find = |columns: &[Column], name: &str| columns.iter().position(|it| same_name(it.name.trim(), name.trim()));
-    let mut found = Vec::new();
-    for column in own {
-        let name = &column.name;
-        match find(published, name).map(|position| &published[position]) {
-            None => found.push(format!("{name:?} is only on the card")),
-            Some(other) if !has_type_of(column, other) => found.push(format!("{name:?} has another type or size")),
-            Some(_) => {}
-        }
-    }
-    let removed = published.iter().filter(|column| find(own, &column.name).is_none());
-    found.extend(removed.map(|column| format!("{:?} is only in the feed", column.name)));
-    if key(own) != key(published) {
-        found.push("the primary key differs".into());
-    }
-    found
-}
-
-fn key(columns: &[Column]) -> Vec<String> {
-    let mut key: Vec<_> = columns.iter().filter(|column| column.key_position.is_some()).collect();
-    key.sort_by_key(|column| column.key_position);
-    key.iter().map(|column| column.name.trim().to_lowercase()).collect()
-}
-
-/// Drivers report the sizes of numbers in several ways, which are all taken as one.
-fn has_type_of(a: &Column, b: &Column) -> bool {
-    use HopType::{BigNumber, Date, Integer, Number, String, Timestamp};
-    let scale = a.precision.unwrap_or(0);
-    let has_same_scale = scale == b.precision.unwrap_or(0);
-    let band = |column: &Column| column.length.map(|digits| [5, 10].partition_point(|&most| most < digits));
-    match (a.hop_type, b.hop_type) {
-        (HopType::None, _) | (_, HopType::None) | (Date | Timestamp, Date | Timestamp) => true,
-        (Integer, Integer) => has_same_scale && band(a) == band(b),
-        (Number | BigNumber, Number | BigNumber) => {
-            has_same_scale
-                && (a.length == b.length || a.length.zip(b.length).is_some_and(|(a, b)| a.abs_diff(b) == scale))
-        }
-        (String, String) => a.length == b.length,
-        (a, b) => a == b,
-    }
+    let differences: Vec<_> = field_changes(published, &own).into_iter().map(describe).collect();
+    let fault = Fault::error(format!("feed {:?} is stale: {}", card.feed_name, differences.join("; ")));
+    (!differences.is_empty()).then(|| card.problem(fault.remedy(REPUBLISH)))
 }

@@ -30,6 +30,8 @@ pub enum CardKind {
 }
 
 impl CardKind {
+    pub const ALL: [Self; 5] = [Self::Table, Self::Query, Self::Json, Self::Masking, Self::Pipeline];
+
     /// Hop's word for each kind in a reference to a card. The first is the default.
     pub(super) const WORDS: [(&str, Self); 5] = [
         ("TABLE", Self::Table),
@@ -38,6 +40,26 @@ impl CardKind {
         ("MASKING", Self::Masking),
         ("PIPELINE", Self::Pipeline),
     ];
+
+    pub fn word(self) -> &'static str {
+        Self::WORDS[self as usize].0
+    }
+
+    /// The element that lists the cards of this kind in a model's file, and the element of each.
+    pub fn elements(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Table => ("tables", "table"),
+            Self::Query => ("queries", "query"),
+            Self::Json => ("json-sources", "json-source"),
+            Self::Masking => ("masking-sources", "masking-source"),
+            Self::Pipeline => ("pipeline-sources", "pipeline-source"),
+        }
+    }
+
+    /// The element that holds a card's name in the data catalog.
+    pub fn feed_element(self) -> &'static str {
+        if matches!(self, Self::Table | Self::Pipeline) { "catalogSourceName" } else { "publishedCatalogName" }
+    }
 }
 
 impl fmt::Display for CardKind {

@@ -48,6 +48,14 @@ impl HopType {
         if self == Self::None { Self::String } else { self }
     }
 
+    pub fn number(self) -> u32 {
+        TYPES
+            .iter()
+            .find(|(hop_type, ..)| *hop_type == self)
+            .and_then(|(_, number, _)| number.parse().ok())
+            .unwrap_or(0)
+    }
+
     /// Reads a type's number, or its name in any case. As in Hop, anything else is `None`.
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
@@ -118,7 +126,7 @@ pub(super) fn key_position(element: &Element) -> Result<Option<u32>, Fault> {
 }
 
 /// The exact match, or else the only column that matches in another letter case.
-pub(super) fn position(columns: &[Column], name: &str) -> Option<usize> {
+pub(crate) fn position(columns: &[Column], name: &str) -> Option<usize> {
     columns.iter().position(|column| column.name == name).or_else(|| {
         let mut matches = (0..columns.len()).filter(|&index| same_name(&columns[index].name, name));
         matches.next().filter(|_| matches.next().is_none())

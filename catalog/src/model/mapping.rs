@@ -87,6 +87,20 @@ impl TypeMappings {
             .fold(own, |beneath, layer| layer.clone().over(beneath))
     }
 
+    /// A declared column as the card publishes it.
+    pub fn apply(&self, column: &Column) -> Column {
+        let effective = self.effective(column, Conversion::default());
+        let converted = effective.hop_type.filter(|&hop_type| hop_type != column.hop_type);
+        Column {
+            name: effective.rename.unwrap_or_else(|| column.name.clone()),
+            hop_type: converted.unwrap_or(column.hop_type),
+            source_type: converted.map_or_else(|| column.source_type.clone(), |hop_type| hop_type.to_string()),
+            length: effective.length,
+            precision: effective.precision,
+            ..column.clone()
+        }
+    }
+
     pub(super) fn read(draft: &mut Draft) -> Self {
         let (card, mut profiles) = (draft.element, Vec::new());
         for element in
@@ -186,6 +200,23 @@ impl Conversion {
             encoding: optional("encoding")?,
             rounding: optional("roundingType")?,
         })
+    }
+
+    /// What is set, under those keys.
+    pub fn settings(&self) -> Vec<(&'static str, serde_json::Value)> {
+        let texts = [
+            ("conversionMask", self.mask.clone()),
+            ("decimalSymbol", self.decimal_symbol.map(String::from)),
+            ("groupingSymbol", self.grouping_symbol.map(String::from)),
+            ("currencySymbol", self.currency_symbol.clone()),
+            ("dateFormatLocale", self.locale.clone()),
+            ("dateFormatTimeZone", self.time_zone.clone()),
+            ("encoding", self.encoding.clone()),
+            ("roundingType", self.rounding.clone()),
+        ];
+        let flags = [("dateFormatLenient", self.lenient_dates), ("lenientStringToNumber", self.lenient_numbers)];
+        let flags = flags.into_iter().filter(|(_, is_on)| *is_on).map(|(key, is_on)| (key, is_on.into()));
+        texts.into_iter().filter_map(|(key, text)| Some((key, text?.into()))).chain(flags).collect()
     }
 
     /// A JSON field has fewer settings, under other names.

@@ -20,6 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use card::{Card, CardId, CardKind, Definition};
+pub(crate) use column::position;
 pub use column::{Column, HopType};
 pub use json_source::{JsonField, JsonSource};
 pub use mapping::{Conversion, FieldOverride, Trim, TypeMappings};
@@ -53,6 +54,8 @@ pub struct Configuration {
     pub default_database: String,
     pub catalog_connection: String,
     pub catalog_namespace: String,
+    /// The profiles that a new card gets, separated by commas.
+    pub default_type_mappings: String,
 }
 
 impl Configuration {
@@ -61,6 +64,7 @@ impl Configuration {
             default_database: text("defaultDatabase")?,
             catalog_connection: text("catalogConnection")?,
             catalog_namespace: text("catalogNamespace")?,
+            default_type_mappings: text("defaultDataTypeMappingNames")?,
         })
     }
 }

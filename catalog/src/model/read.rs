@@ -17,23 +17,18 @@ use crate::{Fault, Problem};
 /// Above what any of the databases allows in a table.
 const MAX_COLUMNS: usize = 4096;
 
-/// Each kind's list and item elements, in the order of [`CardKind`]. Tables come before the queries that need them.
-const SECTIONS: [(CardKind, &str, &str); 5] = [
-    (CardKind::Table, "tables", "table"),
-    (CardKind::Query, "queries", "query"),
-    (CardKind::Json, "json-sources", "json-source"),
-    (CardKind::Masking, "masking-sources", "masking-source"),
-    (CardKind::Pipeline, "pipeline-sources", "pipeline-source"),
-];
-
 impl Model {
     pub(crate) fn read(file: &Path, bytes: &[u8], metadata: &Metadata, files: &mut Files) -> Result<Self, Fault> {
         let root = Element::parse(bytes)?;
         if !root.is("source-model") {
             return Err(Fault::error(format!("expected <source-model>, found <{}>", root.name())).at(root.line()));
         }
-        let elements: Vec<_> =
-            SECTIONS.iter().flat_map(|&(kind, list, item)| root.items(list, item).map(move |e| (kind, e))).collect();
+        // In this order, tables come before the queries that need them.
+        let of_kind = |kind: CardKind| {
+            let (list, item) = kind.elements();
+            root.items(list, item).map(move |element| (kind, element))
+        };
+        let elements: Vec<_> = CardKind::ALL.into_iter().flat_map(of_kind).collect();
         let mut by_kind = ByKind::default();
         for (index, (kind, element)) in elements.iter().enumerate() {
             by_kind.insert(*kind, element.text_of("name"), CardId(index));
@@ -137,12 +132,12 @@ impl<'a> Draft<'a> {
             self.failures.push(Fault::error("it has no name"));
         }
         let hidden = self.is_hidden();
-        let (definition, feed) = match kind {
-            CardKind::Table => (table::read_table(&mut self, files), "catalogSourceName"),
-            CardKind::Query => (query::read(&mut self), "publishedCatalogName"),
-            CardKind::Json => (json_source::read(&mut self), "publishedCatalogName"),
-            CardKind::Masking => (masking::read(&mut self), "publishedCatalogName"),
-            CardKind::Pipeline => (table::read_pipeline(&mut self, files), "catalogSourceName"),
+        let definition = match kind {
+            CardKind::Table => table::read_table(&mut self, files),
+            CardKind::Query => query::read(&mut self),
+            CardKind::Json => json_source::read(&mut self),
+            CardKind::Masking => masking::read(&mut self),
+            CardKind::Pipeline => table::read_pipeline(&mut self, files),
         };
         self.check_columns(kind);
         let type_mappings = TypeMappings::read(&mut self);
@@ -153,7 +148,7 @@ impl<'a> Draft<'a> {
             id: CardId(self.earlier_cards.len()),
             kind,
             name: name.to_owned(),
-            feed_name: feed_name(element, feed).to_owned(),
+            feed_name: feed_name(element, kind.feed_element()).to_owned(),
             description: element.text_of("description").to_owned(),
             hidden,
             columns: self.columns,

@@ -36,16 +36,21 @@ pub enum Multiplicity {
 }
 
 impl Multiplicity {
-    /// Reads Hop's word, or its short form in `cardinality`.
+    /// Hop's word, and its short form in `cardinality`.
+    pub fn spellings(self) -> [&'static str; 2] {
+        match self {
+            Self::Unknown => ["UNKNOWN", "?"],
+            Self::One => ["ONE", "1"],
+            Self::ZeroOrOne => ["ZERO_OR_ONE", "0..1"],
+            Self::OneOrMany => ["ONE_OR_MANY", "N"],
+            Self::ZeroOrMany => ["ZERO_OR_MANY", "0..N"],
+        }
+    }
+
     fn parse(text: &str) -> Option<Self> {
-        Some(match text.trim() {
-            "UNKNOWN" | "?" => Self::Unknown,
-            "ONE" | "1" => Self::One,
-            "ZERO_OR_ONE" | "0..1" => Self::ZeroOrOne,
-            "ONE_OR_MANY" | "N" | "1..N" => Self::OneOrMany,
-            "ZERO_OR_MANY" | "0..N" => Self::ZeroOrMany,
-            _ => return None,
-        })
+        let text = if text.trim() == "1..N" { "N" } else { text.trim() };
+        let all = [Self::Unknown, Self::One, Self::ZeroOrOne, Self::OneOrMany, Self::ZeroOrMany];
+        all.into_iter().find(|multiplicity| multiplicity.spellings().contains(&text))
     }
 }
 

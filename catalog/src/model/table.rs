@@ -24,7 +24,7 @@ pub(super) fn read_table(draft: &mut Draft, files: &mut Files) -> Result<Definit
         draft.remarks.push(Fault::error(format!("column {:?} has no type", column.name)).at(column.line));
     }
     if draft.columns.is_empty() {
-        draft.remarks.push(Fault::warning("it has no columns").remedy("import the table's columns in Hop"));
+        draft.remarks.push(Fault::warning("it has no columns").remedy("import the table's columns"));
     }
     draft.warn_if_keyless();
 

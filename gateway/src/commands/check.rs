@@ -6,12 +6,14 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use scrim_auth::MaskingKey;
 use scrim_catalog::{Problem, Severity};
+use scrim_modeler::catalog::stale_free_sql;
+use scrim_planner::Inspector;
 
 use super::listing::Format;
 use super::options::{MemoryFlag, ProjectFlags};
 use crate::logging::printable;
 
-/// Report what is wrong with a project: in its files, in its cards' SQL, and against its sources
+/// Report what is wrong with a project: in its files, in its cards' SQL, and against its sources and its data catalog
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -28,7 +30,10 @@ pub struct Check {
 impl Check {
     pub async fn run(self) -> Result<()> {
         let mut problems = match self.project.open() {
-            Ok(project) => MemoryFlag::default().engine(project, &MaskingKey::random()?)?.check().await,
+            Ok(project) => {
+                let engine = MemoryFlag::default().engine(project, &MaskingKey::random()?)?;
+                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await].concat()
+            }
             Err(problem) => vec![problem],
         };
         problems.sort();

@@ -13,7 +13,7 @@ use crate::logging::printable;
 pub struct ListFormat {
     /// How to print the list
     #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
-    format: Format,
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,11 +1,18 @@
 //! The command line. Each command has a file of its own.
 
+mod catalog;
 mod check;
 mod demo;
+mod diagram;
 mod exposure;
+mod import;
 mod listing;
+mod mask;
+mod modeling;
 mod oidc;
 mod options;
+mod profile;
+mod propose_json;
 mod query;
 mod render;
 mod serve;
@@ -13,6 +20,7 @@ mod state;
 mod token;
 mod user;
 mod vault;
+mod verify;
 mod workspaces;
 
 use std::io::{self, Write};
@@ -20,7 +28,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::logging::{self, printable};
@@ -36,6 +44,7 @@ const EXIT_GRACE: Duration = Duration::from_millis(500);
     after_help = "\
 Examples:
   scrim demo
+  scrim init shop --source postgres://reader:secret@db.example.com/shop
   echo 'a long password' | scrim user add ana --password-stdin --grant crm
   scrim serve --project ~/hop/retail
 
@@ -52,6 +61,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Init(import::Init),
     Serve(Box<serve::Serve>),
     /// Manage the users who may log in
     #[command(subcommand)]
@@ -68,6 +78,23 @@ enum Command {
     /// Generate, load and build a Data Vault
     #[command(subcommand)]
     Vault(vault::VaultCommand),
+    Import(import::Import),
+    Mask(mask::Mask),
+    ProposeJson(propose_json::ProposeJson),
+    Profile(profile::Profile),
+    Diagram(diagram::Diagram),
+    /// Publish cards to the data catalog, tag versions of it, and compare them with the sources
+    #[command(subcommand)]
+    Catalog(catalog::CatalogCommand),
+    Verify(verify::Verify),
+    /// Print the script that completes commands and flags in a shell
+    #[command(after_help = "\
+Examples:
+  scrim completions bash > ~/.local/share/bash-completion/completions/scrim
+  scrim completions fish > ~/.config/fish/completions/scrim.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -105,10 +132,26 @@ fn run(command: Command) -> Result<()> {
             Command::Exposure(exposure) => exposure.run(),
             Command::Query(query) => query.run().await,
             Command::Vault(vault) => vault.run().await,
+            Command::Init(init) => init.run().await,
+            Command::Import(import) => import.run().await,
+            Command::Mask(mask) => mask.run().await,
+            Command::ProposeJson(propose) => propose.run().await,
+            Command::Profile(profile) => profile.run().await,
+            Command::Diagram(diagram) => diagram.run(),
+            Command::Catalog(catalog) => catalog.run().await,
+            Command::Verify(verify) => verify.run().await,
+            Command::Completions { shell } => print_completions(shell),
         }
     }));
     runtime.shutdown_timeout(EXIT_GRACE);
     outcome.ok().context("internal error")?
+}
+
+/// The generator panics if its writer fails, as a pipe may.
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "scrim", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 fn describe(error: &anyhow::Error) -> String {

@@ -20,7 +20,7 @@ const BACKLOG: u32 = 1024;
 
 #[derive(Args)]
 pub struct ProjectFlags {
-    /// The Apache Hop project folder, which is only read
+    /// The Apache Hop project folder
     #[arg(long, env = "SCRIM_PROJECT", value_name = "DIR")]
     project: PathBuf,
     /// A Hop environment file. Of several, the later wins

@@ -4,10 +4,12 @@
 //! 2. `route` leads each line through the gutters between the cells, so that none crosses a box.
 //! 3. `svg` draws them.
 
+mod cards;
 pub(crate) mod grid;
 mod route;
 mod svg;
 
+pub use cards::of_model;
 use scrim_catalog::Multiplicity;
 
 /// A box shows no more rows than this.

@@ -2,6 +2,7 @@
 //! hidden ones; a barrier then stands between them and whatever the client wrote. The reader's filters and masks
 //! (`policy`) go onto each card as it is written out, so they hold in all that is built on it.
 
+mod declared;
 mod drift;
 mod file;
 mod free_sql;

@@ -7,11 +7,13 @@
 mod free_sql;
 mod pipeline;
 mod report;
+mod sources;
 mod trace;
 mod warnings;
 
 pub use report::{Exposure, Report};
 use scrim_catalog::{Card, Model, Policy, Project, Roles, Service};
+pub use sources::{CardSources, ColumnSource, TracedColumn, card_sources};
 pub use warnings::warnings;
 
 /// No role, and then each alone.

@@ -1,0 +1,127 @@
+//! `scrim init` and `scrim import`.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::FalseyValueParser;
+use scrim_catalog::Secret;
+use scrim_modeler::import::{self, Request};
+use scrim_modeler::init::{self, Source};
+
+use super::modeling::{AcceptFlag, ModelFlags, progress, tell};
+
+#[derive(Args)]
+struct TableFlags {
+    /// A schema, or MySQL database, to take tables from [default: those that the model uses, or else all]
+    #[arg(long, env = "SCRIM_SCHEMA", value_name = "NAME")]
+    schema: Vec<String>,
+    /// A table or view to take, as NAME or SCHEMA.NAME, in which * is any text [default: all]
+    #[arg(long, env = "SCRIM_TABLE", value_name = "NAME")]
+    table: Vec<String>,
+}
+
+impl TableFlags {
+    fn request(self, service: Option<String>) -> Request {
+        Request { service, schemas: self.schema, tables: self.table, ..Request::default() }
+    }
+}
+
+/// Make a project that serves a database
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim init shop --source postgres://reader:secret@db.example.com/shop
+  scrim init shop --source mysql://reader@db.example.com/shop --password-stdin < password.txt
+  scrim init notes --source sqlite:notes.db")]
+pub struct Init {
+    /// The project's folder, which need not exist
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// postgres://, mysql:// or mariadb:// and USER:PASSWORD@HOST:PORT/DATABASE, or sqlite:FILE
+    #[arg(long, env = "SCRIM_SOURCE", value_name = "URL", hide_env_values = true)]
+    source: String,
+    /// The source's password is the first line of standard input
+    #[arg(long, env = "SCRIM_PASSWORD_STDIN", value_parser = FalseyValueParser::new())]
+    password_stdin: bool,
+    /// The name of the service and of its connection [default: the database's]
+    #[arg(long, env = "SCRIM_SERVICE", value_name = "NAME")]
+    service: Option<String>,
+    #[command(flatten)]
+    tables: TableFlags,
+}
+
+impl Init {
+    pub async fn run(self) -> Result<()> {
+        let mut source = Source::parse(&self.source)?;
+        if self.password_stdin {
+            let line =
+                io::stdin().lines().next().context("standard input is empty")?.context("cannot read the password")?;
+            source.password = Some(Secret::new(line));
+        }
+        let created = {
+            let _bar = progress("reading the source");
+            init::create(&self.folder, &source, self.tables.request(self.service)).await?
+        };
+        created.notes.iter().try_for_each(|note| tell(&format!("note: {note}")))?;
+        let (folder, service) = (shell_word(&self.folder.to_string_lossy()), shell_word(&created.service));
+        let environment = shell_word(&self.folder.join(init::ENVIRONMENT_FILE).to_string_lossy());
+        let project = format!("--project {folder} --environment {environment}");
+        let (tables, relationships) = (created.tables, created.relationships);
+        let lines = [
+            format!(
+                "Made the project {folder} with the service {service} (tables: {tables}, relationships: {relationships})."
+            ),
+            "Nothing is masked yet. Next:".to_owned(),
+            format!("  scrim mask {project}"),
+            format!("  scrim user add analyst --grant {service} --password-stdin"),
+            format!("  scrim serve {project}"),
+            format!("  psql -h 127.0.0.1 -p 5433 -U analyst {service}"),
+        ];
+        lines.iter().try_for_each(|line| tell(line))
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|character| character.is_alphanumeric() || "_-./".contains(character));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// Bring a source's tables, keys and foreign keys into a model, or show and take over what has changed there
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim import --project shop --environment shop/environment.json
+  scrim import --project ~/hop/retail --service crm --table 'order_*' --yes
+  scrim import --project ~/hop/retail --service billing --connection ERP --schema billing")]
+pub struct Import {
+    #[command(flatten)]
+    model: ModelFlags,
+    /// The connection to read [default: the only one of the model, or of the project]
+    #[arg(long, env = "SCRIM_CONNECTION", value_name = "NAME")]
+    connection: Option<String>,
+    #[command(flatten)]
+    tables: TableFlags,
+    /// Goes before the names of new cards
+    #[arg(long, env = "SCRIM_PREFIX", value_name = "TEXT")]
+    prefix: Option<String>,
+    /// Also bring back the tables, columns and foreign keys that the model leaves out
+    #[arg(long, env = "SCRIM_ALL", value_parser = FalseyValueParser::new())]
+    all: bool,
+    #[command(flatten)]
+    accept: AcceptFlag,
+}
+
+impl Import {
+    pub async fn run(self) -> Result<()> {
+        let (project, prefix) = (self.model.project.open()?, self.prefix.unwrap_or_default());
+        let request =
+            Request { connection: self.connection, prefix, all: self.all, ..self.tables.request(self.model.service) };
+        let proposal = {
+            let _bar = progress("reading the source");
+            import::propose(&project, &request).await?
+        };
+        self.accept.settle(proposal, "the model agrees with its source")
+    }
+}

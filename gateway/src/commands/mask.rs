@@ -1,0 +1,39 @@
+//! `scrim mask`.
+
+use anyhow::Result;
+use clap::Args;
+use scrim_modeler::mask::{self, Request};
+
+use super::modeling::{AcceptFlag, ModelFlags, inspector, progress};
+
+/// Propose masks for the columns that look personal, and put masking cards in the place of their cards
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  scrim mask --project shop --environment shop/environment.json
+  scrim mask --project shop --skip warehouse.address --column customer.notes --yes")]
+pub struct Mask {
+    #[command(flatten)]
+    model: ModelFlags,
+    /// How many rows of each card to look at. With 0, columns are judged by name alone
+    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 200, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    sample: u32,
+    /// A card or a column to leave as it is
+    #[arg(long, env = "SCRIM_SKIP", value_name = "CARD[.COLUMN]")]
+    skip: Vec<String>,
+    /// A column to mask, whatever it looks like
+    #[arg(long, env = "SCRIM_COLUMN", value_name = "CARD.COLUMN")]
+    column: Vec<String>,
+    #[command(flatten)]
+    accept: AcceptFlag,
+}
+
+impl Mask {
+    pub async fn run(self) -> Result<()> {
+        let inspector = inspector(self.model.project)?;
+        let request =
+            Request { service: self.model.service, sample_rows: self.sample, skipped: self.skip, added: self.column };
+        let proposal = mask::propose(&inspector, &request, &progress("sampling")).await?;
+        self.accept.settle(proposal, "there is nothing more to mask")
+    }
+}

@@ -1,0 +1,128 @@
+//! The layout that a feed would have if it were taken from its source now.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail};
+use scrim_catalog::{Column, Definition, FeedPlace, FeedRecord, Project, is_narrower, key_names};
+use scrim_planner::{CardSources, Inspector};
+use scrim_sources::{Schema, SchemaTable};
+
+use super::feeds::resolved;
+use crate::columns;
+use crate::import::baseline::{Baseline, Seen};
+
+pub struct Live<'a> {
+    inspector: &'a Inspector,
+    /// By connection.
+    schemas: BTreeMap<String, Result<Schema>>,
+    /// By service.
+    baselines: BTreeMap<&'a str, Baseline>,
+}
+
+impl<'a> Live<'a> {
+    /// Asks each source of these records once.
+    pub async fn new(inspector: &'a Inspector, records: &[FeedRecord]) -> Result<Self> {
+        let (project, mut names_schema) = (inspector.project(), BTreeMap::<_, bool>::new());
+        for record in records {
+            if let FeedPlace::Table { connection, schema, .. } = &record.place {
+                *names_schema.entry(resolved(project, connection.trim())).or_default() |= !schema.trim().is_empty();
+            }
+        }
+        let mut live = Self { inspector, schemas: BTreeMap::new(), baselines: BTreeMap::new() };
+        for (name, names_schema) in names_schema {
+            let schema = read_schema(project, &name, names_schema).await;
+            live.schemas.insert(name, schema);
+        }
+        for (service, model) in project.services().iter().filter_map(|it| Some((&it.name, it.model.as_ref().ok()?))) {
+            live.baselines.insert(service, Baseline::read(model.file())?);
+        }
+        Ok(live)
+    }
+
+    /// `card` is one that the record describes. `None` for files that no card reads.
+    pub async fn layout(&self, record: &FeedRecord, card: Option<&CardSources<'_>>) -> Result<Option<Vec<Column>>> {
+        match (&record.place, card) {
+            (FeedPlace::Table { connection, schema, name }, _) => {
+                let (connection, table) = self.table(connection, schema, name)?;
+                let owner = card.filter(|it| it.card.feed_name == record.name);
+                let seen = owner.and_then(|it| self.baselines.get(&*it.service.name)?.get(connection, table));
+                Ok(Some(table_layout(record, table, owner, seen)))
+            }
+            (FeedPlace::Card { kind, name, .. }, None) => bail!("no enabled service has the {kind} card {name:?}"),
+            (FeedPlace::Other, None) => Ok(None),
+            (_, Some(card)) => self.card_layout(card).await.map(Some),
+        }
+    }
+
+    fn table(&self, connection: &str, schema: &str, name: &str) -> Result<(&str, &SchemaTable)> {
+        let project = self.inspector.project();
+        let [connection, schema, name] = [connection.trim(), schema.trim(), name].map(|text| resolved(project, text));
+        let (connection, source) = self.schemas.get_key_value(&connection).context("its source was not asked")?;
+        let source = source.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let preferred = project.connection(connection).and_then(|it| it.ok()?.preferred_schema.clone());
+        let position = source.position(Some(schema).filter(|it| !it.is_empty()).or(preferred).as_deref(), &name);
+        let position =
+            position.with_context(|| format!("source {connection:?} has no table {name:?} that it lets us read"))?;
+        Ok((connection, &source.tables[position]))
+    }
+
+    /// A card declares its own sizes, so a source that has narrowed shows only in what is planned.
+    async fn card_layout(&self, CardSources { service, card, .. }: &CardSources<'_>) -> Result<Vec<Column>> {
+        let planned = self.inspector.columns(service, card).await?;
+        if let Ok(Definition::File(table)) = &card.definition {
+            self.inspector.rows(service, &format!("TABLE {} LIMIT 1", Inspector::name(card))).await?;
+            return Ok(table.fields.iter().map(|field| field.column.clone()).collect());
+        }
+        let declared = columns::declared(self.inspector, service, card).await?;
+        let present = |(declared, planned): (&Column, _)| {
+            let now = Column { key_position: declared.key_position, ..columns::planned(planned) };
+            let is_sized = now.length.is_some() && now.hop_type == declared.hop_type.or_string();
+            let published = card.type_mappings.apply(declared);
+            if is_sized && is_narrower(&now, declared) { Column { name: published.name, ..now } } else { published }
+        };
+        Ok(declared.iter().zip(&planned).map(present).collect())
+    }
+}
+
+async fn read_schema(project: &Project, name: &str, names_schema: bool) -> Result<Schema> {
+    let connection =
+        project.connection(name).with_context(|| format!("there is no connection {name:?}"))?.map_err(Clone::clone)?;
+    Ok(Schema::read(connection, names_schema || connection.preferred_schema.is_some()).await?)
+}
+
+/// `owner` is the card that published the record, and `seen` what the last import saw of its table.
+fn table_layout(
+    record: &FeedRecord,
+    table: &SchemaTable,
+    owner: Option<&CardSources>,
+    seen: Option<&Seen>,
+) -> Vec<Column> {
+    let mut live: Vec<_> = table.columns.iter().map(columns::imported).collect();
+    // The modeller's own key stands while the source's is what it was, and a view has none to set against it.
+    let keeps_key = table.is_view || seen.is_some_and(|seen| seen.key == key_names(&live));
+    let published = |live: &Column| {
+        let exact = record.fields.iter().find(|field| field.source_name == live.name);
+        exact
+            .or_else(|| record.fields.iter().find(|field| field.source_name.to_lowercase() == live.name.to_lowercase()))
+    };
+    // What the modeller left out is not news.
+    live.retain(|column| {
+        published(column).is_some() || seen.is_none_or(|seen| !seen.columns.contains_key(&column.name))
+    });
+    let layout = |live: &Column| {
+        let field = published(live).map(|field| &field.column);
+        let mapped = match owner
+            .map(|it| it.card)
+            .and_then(|card| Some((card, &card.columns[card.column_index(&live.name)?])))
+        {
+            // So does the modeller's own type.
+            Some((card, declared)) if seen.is_some_and(|seen| seen.has(live)) => card.type_mappings.apply(declared),
+            // A mapping's size is a label, and must not cover for the source.
+            Some((card, declared)) if !is_narrower(live, declared) => card.type_mappings.apply(live),
+            _ => live.clone(),
+        };
+        let key_position = if keeps_key { field.and_then(|field| field.key_position) } else { live.key_position };
+        Column { name: field.map_or(mapped.name.clone(), |field| field.name.clone()), key_position, ..mapped }
+    };
+    live.iter().map(layout).collect()
+}

@@ -1,0 +1,168 @@
+//! Puts a masking card in a card's place: it takes the name, the spot on the canvas and the relationships.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use scrim_catalog::{Card, CardKind, Column, Conversion, Definition, HopType, Model, VisualQuery};
+
+use super::Subject;
+use crate::document::Node;
+use crate::hsm;
+use crate::names::{Taken, as_file_name};
+
+/// The new name of each card that is now hidden, by its kind and its old name.
+type Renamed<'a> = HashMap<(CardKind, &'a str), String>;
+
+pub fn write(root: &mut Node, model: &Model, subjects: &[Subject], notes: &mut Vec<String>) -> Result<()> {
+    let (mut taken, mut renamed, mut masks) = (Taken::in_model(model), Renamed::new(), Vec::new());
+    for subject in subjects {
+        let card = subject.sources.card;
+        let node = hsm::card_mut(root, card)?;
+        if card.kind == CardKind::Masking {
+            for (item, field) in node.items_mut("fields", "field").zip(&subject.fields) {
+                field.finding.iter().for_each(|finding| item.set("patternName", &finding.pattern));
+            }
+            continue;
+        }
+        let keeps_name = must_keep_name(model, card);
+        let name = if keeps_name { card.name.clone() } else { taken.claim(&format!("{}_private", card.name)) };
+        // The card's feed stays with the raw rows, which Hop's loads read. A query's is an alias too.
+        let passes_feed = card.kind == CardKind::Query && !keeps_name;
+        let feed = match passes_feed {
+            true => card.alias().unwrap_or_default().to_owned(),
+            false => taken.claim(&as_file_name(&format!("{}_masked", card.name))),
+        };
+        if let (Some(alias), false) = (card.alias(), passes_feed) {
+            notes.push(format!("{}: its alias {alias} is its feed's name too, and is hidden with it", card.name));
+        }
+        masks.push(masking_card(subject, node, &name).with(CardKind::Masking.feed_element(), feed));
+        node.set(card.kind.feed_element(), if passes_feed { "" } else { &card.feed_name });
+        hide(node, card, &name);
+        renamed.insert((card.kind, card.name.as_str()), name);
+    }
+    follow_renames(root, &renamed);
+    move_relationships(root, model, &renamed);
+    masks.into_iter().for_each(|mask| hsm::add_card(root, CardKind::Masking, mask));
+    Ok(())
+}
+
+/// Two cards of different kinds may share a name, which in SQL then means the masking card. That is second best,
+/// and is done where text that we cannot edit has the name: a filter in a source's dialect, or a catalog record.
+fn must_keep_name(model: &Model, card: &Card) -> bool {
+    match card.kind {
+        CardKind::Table => {
+            queries(model).any(|it| it.filter.is_some() && it.tables.iter().any(|table| table.card == card.id))
+        }
+        _ => !model.configuration().catalog_connection.trim().is_empty(),
+    }
+}
+
+fn queries(model: &Model) -> impl Iterator<Item = &VisualQuery> {
+    model.cards().iter().filter_map(|card| match &card.definition {
+        Ok(Definition::Visual(query)) => Some(query),
+        _ => None,
+    })
+}
+
+fn masking_card(subject: &Subject, parent: &Node, parent_name: &str) -> Node {
+    let card = subject.sources.card;
+    let position = hsm::position(parent).unwrap_or_default();
+    let fields = subject.fields.iter().map(|field| {
+        let pattern = field.finding.as_ref().map_or("", |finding| &finding.pattern);
+        hsm::column(CardKind::Masking, &field.column).with("patternName", pattern)
+    });
+    hsm::new_card(CardKind::Masking, &card.name, &card.description, false, position)
+        .with("parentSourceKind", card.kind.word())
+        .with("parentSourceName", parent_name)
+        .with_list("fields", fields)
+        .with_list("fieldTypeMappings", subject.fields.iter().filter_map(|field| type_mapping(card, &field.column)))
+}
+
+/// Clients must see the layout that the parent gave them. Its profiles may go by the source's type, which a masking
+/// card does not record, so what they come to is written out.
+fn type_mapping(card: &Card, column: &Column) -> Option<Node> {
+    let effective = card.type_mappings.effective(column, Conversion::default());
+    let size = |size: Option<u32>| size.map(|size| size.to_string()).unwrap_or_default();
+    let setting = |(key, value): (&str, serde_json::Value)| Node::leaf(key, value.as_str().unwrap_or("Y"));
+    (card.type_mappings.apply(column) != *column).then(|| {
+        Node::new("fieldTypeMapping")
+            .with("sourceFieldName", &column.name)
+            .with("targetFieldName", effective.rename.unwrap_or_default())
+            .with("targetHopType", effective.hop_type.unwrap_or(HopType::None))
+            .with("length", size(effective.length))
+            .with("precision", size(effective.precision))
+            .with_list("conversion", effective.conversion.settings().into_iter().map(setting))
+    })
+}
+
+fn hide(node: &mut Node, card: &Card, name: &str) {
+    if card.kind == CardKind::Table && node.text_of("tableName").is_empty() {
+        node.set("tableName", &card.name);
+    }
+    node.set("name", name);
+    node.set("hidden", "Y");
+    if let Some((_, y)) = hsm::position(node) {
+        node.set("yloc", y + hsm::STEP.1 / 2);
+    }
+}
+
+/// Visual queries, JSON cards and other masks go on reading the card itself.
+fn follow_renames(root: &mut Node, renamed: &Renamed) {
+    for query in root.items_mut("queries", "query") {
+        rename_tables(query, renamed);
+    }
+    for (list, item) in [CardKind::Json, CardKind::Masking].map(CardKind::elements) {
+        for child in root.items_mut(list, item) {
+            if let Some((_, name)) = reference(child, "parentSourceKind", "parentSourceName", renamed) {
+                child.set("parentSourceName", name);
+            }
+        }
+    }
+}
+
+fn rename_tables(node: &mut Node, renamed: &Renamed) {
+    let names_table = ["drivingTableName", "tableName", "left_table"].iter().any(|element| node.is(element));
+    let old = node.text().to_owned();
+    match renamed.get(&(CardKind::Table, old.as_str())) {
+        Some(name) if names_table => node.set_text(name),
+        _ => node.children.iter_mut().for_each(|child| rename_tables(child, renamed)),
+    }
+}
+
+/// The kind and the new name of the card that a pair of elements means, if it is now hidden.
+fn reference(node: &Node, kind: &str, name: &str, renamed: &Renamed) -> Option<(CardKind, String)> {
+    let kind = hsm::kind(node, kind)?;
+    Some((kind, renamed.get(&(kind, node.text_of(name)))?.clone()))
+}
+
+/// Clients find their foreign keys between the cards that they see. A visual query joins tables, so where one may
+/// rest on a relationship, that stays and the masking cards get a copy.
+fn move_relationships(root: &mut Node, model: &Model, renamed: &Renamed) {
+    let mut taken: Taken = root.items("relationships", "relationship").map(|node| node.text_of("name")).collect();
+    let joined: Vec<Vec<_>> =
+        queries(model).map(|it| it.tables.iter().map(|table| &*model.card(table.card).name).collect()).collect();
+    let mut copies = Vec::new();
+    for node in root.items_mut("relationships", "relationship") {
+        let ends = ["child", "parent"].map(|side| {
+            let (kind, name) = (format!("{side}EndpointKind"), format!("{side}TableName"));
+            (side, node.text_of(&name).to_owned(), reference(node, &kind, &name, renamed))
+        });
+        if ends.iter().all(|(.., hidden)| hidden.is_none()) {
+            continue;
+        }
+        let mut moved = node.clone();
+        for (side, old, (kind, new)) in
+            ends.iter().filter_map(|(side, old, hidden)| Some((side, old, hidden.as_ref()?)))
+        {
+            hsm::set_end(&mut moved, side, CardKind::Masking, old);
+            hsm::set_end(node, side, *kind, new);
+        }
+        if joined.iter().any(|tables| ends.iter().all(|(_, name, _)| tables.contains(&name.as_str()))) {
+            moved.set("name", taken.claim(&format!("{}_masked", node.text_of("name"))));
+            copies.push(moved);
+        } else {
+            *node = moved;
+        }
+    }
+    copies.into_iter().for_each(|copy| root.entry("relationships").children.push(copy));
+}

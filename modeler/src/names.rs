@@ -1,0 +1,82 @@
+//! Other people's names, made fit for a file or a setting.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use scrim_catalog::{Model, Variables};
+
+use crate::document::is_xml_character;
+
+/// File systems allow 255, and the name gets an ending.
+const MAX_FILE_NAME_BYTES: usize = 230;
+
+/// Names that are in use. Hop and some file systems ignore case, so this does.
+#[derive(Default)]
+pub struct Taken(HashSet<String>);
+
+impl Taken {
+    /// The names of the cards and of their feeds.
+    pub fn in_model(model: &Model) -> Self {
+        model.cards().iter().flat_map(|card| [&card.name, &card.feed_name]).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains(&name.to_lowercase())
+    }
+
+    /// Takes the name, or else the first that is free with a number after it.
+    pub fn claim(&mut self, wanted: &str) -> String {
+        let (mut name, mut number) = (wanted.to_owned(), 1);
+        while !self.0.insert(name.to_lowercase()) {
+            number += 1;
+            name = format!("{wanted}_{number}");
+        }
+        name
+    }
+}
+
+impl<T: AsRef<str>> FromIterator<T> for Taken {
+    fn from_iter<I: IntoIterator<Item = T>>(names: I) -> Self {
+        Self(names.into_iter().map(|name| name.as_ref().to_lowercase()).collect())
+    }
+}
+
+/// Refuses a name that, as that of a file, could lead out of its folder.
+pub fn check_file_name(what: &str, name: &str) -> Result<()> {
+    ensure!(!name.trim().is_empty(), "the {what} has no name");
+    ensure!(name.len() <= MAX_FILE_NAME_BYTES, "{what} {name:?} is longer than {MAX_FILE_NAME_BYTES} bytes");
+    ensure!(
+        as_file_name(name) == name,
+        "{what} {name:?} cannot name a file: it holds a slash, a backslash, \"..\" or a control character, or starts with a dot"
+    );
+    Ok(())
+}
+
+/// The nearest name that [`check_file_name`] accepts.
+pub fn as_file_name(name: &str) -> String {
+    let name = name.replace(|character: char| matches!(character, '/' | '\\') || character.is_control(), "_");
+    let name = name.replace("..", "_");
+    name.strip_prefix('.').map_or(name.clone(), |rest| format!("_{rest}"))
+}
+
+/// What to write in a setting that takes variables, so that it resolves to `text`. `None` if nothing does.
+pub fn literal(text: &str) -> Option<String> {
+    let escaped = text.replace('$', "$[24]").replace('%', "$[25]");
+    let is_plain = !["${", "$[", "%%"].iter().any(|mark| text.contains(mark));
+    let written = if is_plain { text } else { &escaped };
+    let resolves = Variables::default().resolve(written).is_ok_and(|resolved| resolved == text);
+    (resolves && text.chars().all(is_xml_character)).then(|| written.to_owned())
+}
+
+/// The words of `homePhone` or `HOME_PHONE2`, in lower case.
+pub fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for character in name.chars() {
+        if character.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if character.is_alphabetic() { character } else { ' ' });
+        previous = character;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}

@@ -1,0 +1,91 @@
+//! Reads cards with the model's own authority: hidden ones too, as declared, under no policy and no row limit.
+//!
+//! It is for the commands of an operator, who holds the sources' passwords. No client's statement may come here.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use scrim_catalog::{Card, Project, Service};
+use scrim_sources::Format;
+use scrim_sql::{Catalog, Flavor, NodeEnum, Options, OutputColumn, Relation, RelationName, Statement};
+use scrim_types::{Context, Error, Result, Type};
+
+use crate::Engine;
+use crate::cards::{Cards, unservable};
+use crate::exec::{Execution, Runtime, Traffic};
+use crate::output::Encoder;
+use crate::place::place;
+use crate::snapshot::Snapshot;
+use crate::workspace::Tables;
+
+const MEMORY_LIMIT: usize = 1 << 30;
+
+pub struct Inspector {
+    snapshot: Arc<Snapshot>,
+    runtime: Runtime,
+}
+
+impl Inspector {
+    pub fn of(engine: &Engine) -> Result<Self> {
+        Ok(Self { snapshot: engine.snapshot(), runtime: Runtime::new(MEMORY_LIMIT)? })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.snapshot.project
+    }
+
+    /// What SQL for [`Self::rows`] calls the card. Its own name may belong to another card too.
+    pub fn name(card: &Card) -> String {
+        format!("\"{}\"", card.id.index())
+    }
+
+    /// With the types that its sources have now.
+    pub async fn columns(&self, service: &Service, card: &Card) -> Result<Vec<OutputColumn>> {
+        let model = service.model.as_ref().map_err(unservable)?;
+        self.snapshot.with_cards(None, |cards| Ok(cards.declared(service, model, card)?.query.columns)).await
+    }
+
+    /// The whole result of a query over one service's cards, as text.
+    pub async fn rows(&self, service: &Service, text: &str) -> Result<Vec<Vec<Option<String>>>> {
+        let [Statement { node: NodeEnum::SelectStmt(select), .. }] = &scrim_sql::parse(text)?[..] else {
+            return Err(Error::internal("cards are inspected with one query"));
+        };
+        let context = Arc::new(Context::default());
+        let plan = |cards: &Cards| {
+            let catalog = &Numbered { cards, service };
+            let options = Options { text, catalog, context: &context, flavor: Flavor::Postgres, parameters: None };
+            let query = scrim_sql::bind(select, options)?.query;
+            Ok((place(query.plan, 0, &context, true)?, query.columns))
+        };
+        let (placed, columns) = self.snapshot.with_cards(None, plan).await?;
+        let encoder = Encoder::new(&columns, &vec![Format::Text; columns.len()], context.clone());
+        let execution =
+            Execution::new(self.runtime.for_statement(), context, Vec::new(), Tables::default(), Traffic::default());
+        let (mut chunks, mut rows) = (execution.run(Arc::new(placed), move |batch| encoder.encode(&batch)), Vec::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            rows.extend(chunk.texts());
+        }
+        Ok(rows)
+    }
+}
+
+struct Numbered<'a> {
+    cards: &'a Cards<'a>,
+    service: &'a Service,
+}
+
+impl Catalog for Numbered<'_> {
+    fn database(&self) -> &str {
+        ""
+    }
+
+    fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
+        let model = self.service.model.as_ref().map_err(unservable)?;
+        let card = name.name.parse().ok().and_then(|index: usize| model.cards().get(index));
+        card.map(|card| self.cards.declared(self.service, model, card)).transpose()
+    }
+
+    fn user_type(&self, _: Option<&str>, _: &str) -> Option<Type> {
+        None
+    }
+}

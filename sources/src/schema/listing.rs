@@ -1,0 +1,159 @@
+//! The catalog queries of each database. All give rows of the same shape, as text.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use scrim_types::{Result, Type};
+
+use super::{ForeignKey, SchemaColumn, SchemaTable};
+use crate::source::{Driver, fetch};
+
+/// Schema, table, whether it is found by default, whether it is a view, comment, whether it is internal.
+type TableRow = [String; 6];
+/// Schema, table, column, native type, size, whether it is never null, comment. In column order.
+type ColumnRow = [String; 7];
+/// Schema, table, constraint's identity and name, column, parent's schema, table and column. In key order. A
+/// primary key has no parent.
+type KeyRow = [String; 8];
+
+const YES: &str = "1";
+
+const POSTGRES_RELATIONS: &str = "
+    pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_' AND has_schema_privilege(n.oid, 'USAGE')";
+
+pub async fn postgres(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
+    let tables = format!(
+        "SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)::int::text, (c.relkind IN ('v', 'm', 'f'))::int::text,
+                obj_description(c.oid, 'pg_class'),
+                (c.relispartition OR c.oid IN (SELECT objid FROM pg_catalog.pg_depend
+                                               WHERE deptype = 'e' AND classid = 'pg_catalog.pg_class'::regclass))::int::text
+         FROM {POSTGRES_RELATIONS} ORDER BY 1, 2"
+    );
+    let columns = format!(
+        "SELECT n.nspname::text, c.relname::text, a.attname::text, b.typname::text,
+                CASE WHEN b.typname IN ('timestamp', 'timestamptz') THEN
+                    coalesce(nullif(greatest(a.atttypmod, t.typtypmod), -1), 6)::text END,
+                a.attnotnull::int::text, d.description
+         FROM {POSTGRES_RELATIONS}
+         JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+         JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
+         JOIN pg_catalog.pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
+         LEFT JOIN pg_catalog.pg_description d
+                ON d.objoid = c.oid AND d.classoid = 'pg_catalog.pg_class'::regclass AND d.objsubid = a.attnum
+         WHERE has_column_privilege(c.oid, a.attnum, 'SELECT') ORDER BY c.oid, a.attnum"
+    );
+    let keys = format!(
+        "SELECT n.nspname::text, c.relname::text, k.oid::text, k.conname::text,
+                (SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = u.own),
+                pn.nspname::text, p.relname::text,
+                (SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = p.oid AND attnum = u.theirs)
+         FROM {POSTGRES_RELATIONS}
+         JOIN pg_catalog.pg_constraint k ON k.conrelid = c.oid AND k.contype IN ('p', 'f')
+         CROSS JOIN unnest(k.conkey, k.confkey) WITH ORDINALITY u (own, theirs, place)
+         LEFT JOIN pg_catalog.pg_class p ON p.oid = k.confrelid
+         LEFT JOIN pg_catalog.pg_namespace pn ON pn.oid = p.relnamespace
+         ORDER BY k.conname, k.oid, u.place"
+    );
+    Ok(assemble(rows(driver, &tables).await?, rows(driver, &columns).await?, rows(driver, &keys).await?))
+}
+
+pub async fn mysql(driver: &Arc<dyn Driver>, in_any_database: bool) -> Result<Vec<SchemaTable>> {
+    // Joining these views would make MariaDB open every table of the server.
+    let scope = match in_any_database {
+        true => "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')",
+        false => "table_schema = DATABASE()",
+    };
+    let tables = format!(
+        "SELECT table_schema, table_name, table_schema = DATABASE(), table_type = 'VIEW',
+                IF(table_type = 'VIEW', '', table_comment), table_type = 'SEQUENCE'
+         FROM information_schema.tables WHERE {scope} ORDER BY 1, 2"
+    );
+    let columns = format!(
+        "SELECT table_schema, table_name, column_name,
+                CONCAT(data_type, IF(numeric_precision > 0 AND column_type LIKE '%unsigned%', ' unsigned', '')),
+                IF(data_type IN ('binary', 'varbinary'), character_maximum_length, datetime_precision),
+                is_nullable = 'NO', column_comment
+         FROM information_schema.columns WHERE {scope} AND privileges LIKE '%select%' ORDER BY ordinal_position"
+    );
+    let keys = format!(
+        "SELECT table_schema, table_name, constraint_name, constraint_name, column_name,
+                referenced_table_schema, referenced_table_name, referenced_column_name
+         FROM information_schema.key_column_usage
+         WHERE {scope} AND (constraint_name = 'PRIMARY' OR referenced_table_name IS NOT NULL)
+         ORDER BY BINARY table_schema, BINARY table_name, constraint_name, ordinal_position"
+    );
+    Ok(assemble(rows(driver, &tables).await?, rows(driver, &columns).await?, rows(driver, &keys).await?))
+}
+
+pub async fn sqlite(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
+    const TABLES: &str = "SELECT schema, name, 1, type = 'view', '', type = 'shadow' FROM pragma_table_list
+                          WHERE schema = 'main' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name";
+    const KEYS: &str = "
+        SELECT 'main', name, id, '', own, iif(id < 0, '', 'main'), parent, theirs FROM (
+            SELECT t.name, -1 AS id, c.pk AS place, c.name AS own, NULL AS parent, NULL AS theirs
+            FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' AND t.rootpage > 0 AND c.pk > 0
+            UNION ALL
+            SELECT t.name, k.id, k.seq, k.\"from\", k.\"table\", k.\"to\"
+            FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0
+        ) ORDER BY name, id, place";
+    let (tables, mut columns): (Vec<TableRow>, _) = (rows(driver, TABLES).await?, Vec::new());
+    for [_, name, ..] in &tables {
+        let name = format!("'{}'", name.replace('\'', "''"));
+        let sql = format!(
+            "SELECT 'main', {name}, name, rtrim(substr(type, 1, instr(type || '(', '(') - 1)), '', \"notnull\" OR pk, ''
+             FROM pragma_table_xinfo({name}) WHERE hidden <> 1 ORDER BY cid"
+        );
+        // A view whose table is gone fails here, as does a virtual table whose module we lack. Neither can be read.
+        columns.extend(rows(driver, &sql).await.unwrap_or_default());
+    }
+    Ok(assemble(tables, columns, rows(driver, KEYS).await?))
+}
+
+async fn rows<const N: usize>(driver: &Arc<dyn Driver>, sql: &str) -> Result<Vec<[String; N]>> {
+    let rows = fetch(driver.clone(), sql, Vec::new(), &vec![Type::Text; N]).await?;
+    Ok(rows.iter().map(|row| std::array::from_fn(|at| row[at].as_text().unwrap_or_default().to_owned())).collect())
+}
+
+fn assemble(tables: Vec<TableRow>, columns: Vec<ColumnRow>, keys: Vec<KeyRow>) -> Vec<SchemaTable> {
+    let positions: HashMap<_, _> = tables.iter().enumerate().map(|(at, row)| (row[..2].to_vec(), at)).collect();
+    let table = |[schema, name, is_default, is_view, comment, is_internal]: TableRow| SchemaTable {
+        schema,
+        name,
+        is_default: is_default == YES,
+        is_view: is_view == YES,
+        is_internal: is_internal == YES,
+        comment,
+        columns: Vec::new(),
+        foreign_keys: Vec::new(),
+    };
+    let mut tables: Vec<_> = tables.into_iter().map(table).collect();
+    for row in columns {
+        let Some(&position) = positions.get(&row[..2]) else { continue };
+        let [_, _, name, native_type, size, not_null, comment] = row;
+        tables[position].columns.push(SchemaColumn {
+            name,
+            native_type: native_type.to_lowercase(),
+            ty: Type::Unknown,
+            typmod: -1,
+            size: size.parse().ok(),
+            not_null: not_null == YES,
+            key_position: None,
+            comment,
+        });
+    }
+    for key in keys.chunk_by(|a, b| a[..3] == b[..3]) {
+        let Some(table) = positions.get(&key[0][..2]).map(|&position| &mut tables[position]) else { continue };
+        let [_, _, _, name, _, parent_schema, parent_table, _] = key[0].clone();
+        let [columns, parent_columns] = [4, 7].map(|at| Vec::from_iter(key.iter().map(|row| row[at].clone())));
+        if !parent_table.is_empty() {
+            let parent_columns = parent_columns.into_iter().filter(|name| !name.is_empty()).collect();
+            table.foreign_keys.push(ForeignKey { name, columns, parent_schema, parent_table, parent_columns });
+        } else if columns.iter().all(|name| table.columns.iter().any(|column| column.name == *name)) {
+            for column in &mut table.columns {
+                column.key_position = columns.iter().position(|name| *name == column.name).map(|at| at as u32 + 1);
+            }
+        }
+    }
+    tables
+}

@@ -1,0 +1,116 @@
+//! All that a model can take from a source: its tables, their columns, keys and foreign keys.
+//!
+//! Each database lists them from its own catalog, as rows of text. The types then come from the description that
+//! statements are planned on, so an imported card declares what will be served.
+
+mod listing;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use scrim_catalog::{Connection, Target};
+use scrim_types::{Result, Type};
+
+use crate::source::{Source, driver_for};
+use crate::table::TableName;
+
+pub struct Schema {
+    connection: Arc<Connection>,
+    pub tables: Vec<SchemaTable>,
+    /// The positions of the tables, by their names in lower case.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SchemaTable {
+    pub schema: String,
+    pub name: String,
+    /// The connection finds it by its name alone.
+    pub is_default: bool,
+    pub is_view: bool,
+    /// A partition, a sequence, or a table that an extension or an index keeps for itself.
+    pub is_internal: bool,
+    pub comment: String,
+    /// Those that the connection may read.
+    pub columns: Vec<SchemaColumn>,
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SchemaColumn {
+    pub name: String,
+    /// The source's word for the type, in lower case and without sizes.
+    pub native_type: String,
+    pub ty: Type,
+    pub typmod: i32,
+    /// What `typmod` leaves out: the bytes of a binary string, or the digits after the second.
+    pub size: Option<u32>,
+    pub not_null: bool,
+    pub key_position: Option<u32>,
+    pub comment: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ForeignKey {
+    /// Empty in SQLite.
+    pub name: String,
+    pub columns: Vec<String>,
+    pub parent_schema: String,
+    pub parent_table: String,
+    /// Empty for the parent's primary key.
+    pub parent_columns: Vec<String>,
+}
+
+impl Schema {
+    /// Of a MySQL server only the connection's own database is listed, unless `in_any_database`.
+    pub async fn read(connection: &Arc<Connection>, in_any_database: bool) -> Result<Self> {
+        let driver = driver_for(connection);
+        let mut tables = match connection.target {
+            Target::Postgres(_) => listing::postgres(&driver).await?,
+            Target::MySql(_) => listing::mysql(&driver, in_any_database).await?,
+            Target::Sqlite(_) => listing::sqlite(&driver).await?,
+        };
+        let name = |table: &SchemaTable| TableName {
+            schemas: vec![table.schema.clone()],
+            names: vec![table.name.clone()],
+            query: None,
+        };
+        let source = Source::new(connection.clone(), tables.iter().map(name).collect());
+        let description = source.describe().await;
+        for table in &mut tables {
+            let described = source.table(&description, &name(table))?.map(|it| it.columns).unwrap_or_default();
+            let described: HashMap<_, _> = described.iter().map(|column| (&column.name, column)).collect();
+            table.columns.retain_mut(|column| {
+                let Some(described) = described.get(&column.name) else { return false };
+                (column.ty, column.typmod) = (described.ty.clone(), described.typmod);
+                true
+            });
+        }
+        tables.retain(|table| !table.columns.is_empty());
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        tables
+            .iter()
+            .enumerate()
+            .for_each(|(at, table)| by_name.entry(table.name.to_lowercase()).or_default().push(at));
+        Ok(Self { connection: connection.clone(), tables, by_name })
+    }
+
+    /// The position of the table that a card with these names reads.
+    pub fn position(&self, schema: Option<&str>, name: &str) -> Option<usize> {
+        let ignores_case = matches!(self.connection.target, Target::Sqlite(_));
+        let is = |own: &str, spelling: &str| own == spelling || ignores_case && own.eq_ignore_ascii_case(spelling);
+        let candidates = self.by_name.get(&name.to_lowercase())?;
+        let find = |schema: Option<&String>| {
+            self.connection.spellings(name).iter().find_map(|name| {
+                candidates.iter().copied().find(|&position| {
+                    let table = &self.tables[position];
+                    is(&table.name, name) && schema.map_or(table.is_default, |schema| is(&table.schema, schema))
+                })
+            })
+        };
+        match schema {
+            Some(schema) => self.connection.spellings(schema).iter().find_map(|schema| find(Some(schema))),
+            None => find(None),
+        }
+    }
+}
