@@ -21,7 +21,7 @@ pub mod profile;
 mod proposal;
 pub mod verify;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
 pub use proposal::Proposal;
 use scrim_catalog::{Card, Definition, Model, Project, Service};
@@ -32,20 +32,36 @@ const CONCURRENCY: usize = 4;
 /// Is told how many steps are done, and how many there are.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
-/// The service of this name, or else the project's only one.
-pub fn choose_service<'a>(project: &'a Project, name: Option<&str>) -> Result<(&'a Service, &'a Model)> {
+/// The service of this name, or else the only one that serves a source model.
+pub fn choose_any_service<'a>(project: &'a Project, name: Option<&str>) -> Result<(&'a Service, &'a Model)> {
     let names: Vec<_> = project.services().iter().map(|service| &service.name).collect();
-    let service = match (name.map(|name| (name, project.service(name))), project.services()) {
-        (Some((_, Some(service))), _) | (None, [service]) => service,
+    let service = match (name.map(|name| (name, project.service(name))), &source_services(project)[..]) {
+        (Some((_, Some(service))), _) | (None, &[service]) => service,
         (Some((name, None)), _) => bail!("there is no enabled service {name:?}; the project has {names:?}"),
-        (None, []) => bail!("the project has no enabled service: `scrim import --service NAME` makes one"),
+        (None, []) => bail!("no enabled service has a source model: `scrim import` makes one"),
         (None, _) => bail!("the project has several services: choose among {names:?} with --service"),
     };
     Ok((service, service.model.as_ref().map_err(Clone::clone)?))
 }
 
+/// The same, but never a vault.
+pub fn choose_service<'a>(project: &'a Project, name: Option<&str>) -> Result<(&'a Service, &'a Model)> {
+    let (service, model) = choose_any_service(project, name)?;
+    ensure!(!is_vault(service), "service {:?} is a vault, and this is for source models", service.name);
+    Ok((service, model))
+}
+
+/// Vaults are the services that `scrim.toml` declares.
+pub fn is_vault(service: &Service) -> bool {
+    service.file.extension().is_some_and(|ending| ending == "toml")
+}
+
+fn source_services(project: &Project) -> Vec<&Service> {
+    project.services().iter().filter(|service| !is_vault(service)).collect()
+}
+
 /// The card that the name means in the model's own SQL.
-pub fn find_card<'a>(model: &'a Model, name: &str) -> Result<&'a Card> {
+fn find_card<'a>(model: &'a Model, name: &str) -> Result<&'a Card> {
     match model.model_names().in_any_case(name) {
         Some(card) => Ok(card),
         None => bail!("model {:?} has no card {name:?}", model.name()),

@@ -1,21 +1,29 @@
 //! `scrim diagram`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::FalseyValueParser;
-use scrim_modeler::{choose_service, diagram};
+use scrim_catalog::Project;
+use scrim_modeler::{choose_any_service, diagram, is_vault};
 
 use super::modeling::{ModelFlags, OutputFlags};
+use super::vault::model_file;
 
 /// Draw a model as an SVG, from the project's files alone
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   scrim diagram --project shop --output shop.svg
-  scrim diagram --project shop --around orders --depth 2 --no-hidden > orders.svg")]
+  scrim diagram --project shop --around orders --depth 2 --no-hidden > orders.svg
+  scrim diagram --project shop --model models/shop.hdv --output vault.svg")]
 pub struct Diagram {
     #[command(flatten)]
     flags: ModelFlags,
+    /// An .hsm, .hdv or .hbv file to draw, in place of a service's model
+    #[arg(long, env = "SCRIM_MODEL", value_name = "FILE")]
+    model: Option<PathBuf>,
     /// Draw only this card and those near it
     #[arg(long, env = "SCRIM_AROUND", value_name = "CARD")]
     around: Option<String>,
@@ -32,8 +40,10 @@ pub struct Diagram {
 impl Diagram {
     pub fn run(self) -> Result<()> {
         let project = self.flags.project.open()?;
-        let (service, model) = choose_service(&project, self.flags.service.as_deref())?;
-        let mut diagram = diagram::of_model(&project, service, model)?;
+        let mut diagram = match &self.model {
+            Some(file) => of_file(model_file(&project, file), project)?,
+            None => of_service(&project, self.flags.service.as_deref())?,
+        };
         if self.no_hidden {
             diagram = diagram.without_hidden();
         }
@@ -42,4 +52,19 @@ impl Diagram {
         }
         self.output.write(&diagram.into_svg())
     }
+}
+
+fn of_service(project: &Project, name: Option<&str>) -> Result<diagram::Diagram> {
+    match choose_any_service(project, name)? {
+        (service, model) if is_vault(service) => Ok(scrim_datavault::diagram(&project.data_vault(model.file())?)?),
+        (service, model) => diagram::of_model(project, service, model),
+    }
+}
+
+fn of_file(file: PathBuf, project: Project) -> Result<diagram::Diagram> {
+    if !file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("hsm")) {
+        return Ok(scrim_datavault::diagram(&project.data_vault(&file)?)?);
+    }
+    let service = project.service_of_file(&file);
+    of_service(&project.with_only(vec![service]), None)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use scrim_modeler::choose_service;
+use scrim_modeler::choose_any_service;
 use scrim_modeler::verify::{Verdict, Verifier, own_queries};
 use scrim_planner::{Inspector, Rights};
 
@@ -52,7 +52,7 @@ impl Verify {
         let engine = engine(self.model.project)?;
         let inspector = Inspector::of(&engine)?;
         let project = inspector.project();
-        let (service, model) = choose_service(project, self.model.service.as_deref())?;
+        let (service, model) = choose_any_service(project, self.model.service.as_deref())?;
         if let Some(unknown) = self.role.iter().find(|name| project.policy().roles().all(|role| role != *name)) {
             bail!("scrim.toml has no role {unknown:?}");
         }

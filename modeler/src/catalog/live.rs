@@ -33,7 +33,9 @@ impl<'a> Live<'a> {
             let schema = read_schema(project, &name, names_schema).await;
             live.schemas.insert(name, schema);
         }
-        for (service, model) in project.services().iter().filter_map(|it| Some((&it.name, it.model.as_ref().ok()?))) {
+        for (service, model) in
+            crate::source_services(project).into_iter().filter_map(|it| Some((&it.name, it.model.as_ref().ok()?)))
+        {
             live.baselines.insert(service, Baseline::read(model.file())?);
         }
         Ok(live)

@@ -3,7 +3,7 @@
 //! Gutter `n` lies before column or row `n`. Lines that run beside each other in one get a lane each, and the
 //! gutter is as wide as its lanes need.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::grid::Cell;
 use super::svg::row_middle;
@@ -78,31 +78,52 @@ pub fn lay_out(diagram: &Diagram, cells: &[Cell], sizes: &[Point]) -> Layout {
         level: Gutters(vec![Vec::new(); heights.len() + 1]),
         marks: HashMap::new(),
     };
-    let routes: Vec<_> = diagram.edges.iter().map(|edge| router.route(edge)).collect();
+    let routes: Vec<_> =
+        diagram.edges.iter().map(|edge| (!is_upright(edge, cells)).then(|| router.route(edge))).collect();
     let (columns, rows) = (router.upright.spans(&widths, SIDE_CLEARANCE), router.level.spans(&heights, TOP_CLEARANCE));
 
-    let line = |(edge, route): (&Edge, Route)| {
-        let [mut first, mut last] = [0, 1].map(|end| {
+    let frame = |(&(column, row), size): (&Cell, &Point)| ((columns[column].1, rows[row].1), (widths[column], size.1));
+    let frames: Vec<_> = cells.iter().zip(sizes).map(frame).collect();
+    let ports = |edge: &Edge, route: &Route| {
+        [0, 1].map(|end| {
             let ((column, row), (gutter, depth)) = (cells[edge.ends[end].shape], route.ports[end]);
             (if gutter == column { columns[gutter].1 } else { columns[gutter].0 }, rows[row].1 + depth)
-        });
-        if route.across.is_none() && first.1 == last.1 && first.0 != last.0 {
+        })
+    };
+    let is_straight = |route: &Route, [a, b]: [Point; 2]| route.across.is_none() && a.1 == b.1 && a.0 != b.0;
+    let routed = diagram.edges.iter().zip(&routes).filter_map(|(edge, route)| Some((edge, route.as_ref()?)));
+    let straight =
+        routed.map(|(edge, route)| (route, ports(edge, route))).filter(|&(route, ends)| is_straight(route, ends));
+    let fixed: HashSet<_> = straight.flat_map(|(_, ends)| ends).collect();
+
+    let line = |(edge, route): (&Edge, &Option<Route>)| {
+        let Some(route) = route else {
+            let [a, b] = [0, 1].map(|end| frames[edge.ends[end].shape]);
+            let middle = |((x, y), (width, height)): (Point, Point), is_above| {
+                (x + width / 2, if is_above { y + height } else { y })
+            };
+            return vec![middle(a, a.0.1 < b.0.1), middle(b, b.0.1 < a.0.1)];
+        };
+        let [mut first, mut last] = ports(edge, route);
+        if is_straight(route, [first, last]) {
             return vec![first, last];
         }
         let [near, far] = route.uprights.map(|(gutter, lane)| columns[gutter].0 + SIDE_CLEARANCE + lane * LANE);
         for (point, upright) in [(&mut first, near), (&mut last, far)] {
-            point.1 -= if point.0 < upright { STAGGER } else { 0 };
+            point.1 -= if point.0 < upright && !fixed.contains(point) { STAGGER } else { 0 };
         }
         let across = route.across.map(|(gutter, lane)| rows[gutter].0 + TOP_CLEARANCE + lane * LANE);
         let middle = across.into_iter().flat_map(|y| [(near, y), (far, y)]);
         [first, (near, first.1)].into_iter().chain(middle).chain([(far, last.1), last]).collect()
     };
-    let frame = |(&(column, row), size): (&Cell, &Point)| ((columns[column].1, rows[row].1), (widths[column], size.1));
-    Layout {
-        size: (columns[widths.len()].1, rows[heights.len()].1),
-        frames: cells.iter().zip(sizes).map(frame).collect(),
-        lines: diagram.edges.iter().zip(routes).map(line).collect(),
-    }
+    let lines = diagram.edges.iter().zip(&routes).map(line).collect();
+    Layout { size: (columns[widths.len()].1, rows[heights.len()].1), frames, lines }
+}
+
+/// An arrow to the box just above or below needs no gutter.
+fn is_upright(edge: &Edge, cells: &[Cell]) -> bool {
+    let [a, b] = [0, 1].map(|end| cells[edge.ends[end].shape]);
+    edge.ends[1].mark == Mark::Arrow && a.0 == b.0 && a.1.abs_diff(b.1) == 1
 }
 
 struct Router<'a> {

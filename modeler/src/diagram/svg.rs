@@ -1,5 +1,7 @@
 //! The drawing itself. It uses a fixed-width font, so that text can be measured without one at hand.
 
+use std::cmp::Ordering;
+
 use scrim_catalog::Multiplicity;
 use unicode_width::UnicodeWidthStr;
 
@@ -94,7 +96,7 @@ fn card(shape: &Shape, (x, y): Point, (width, height): Point) -> String {
     parts.join("\n") + "</g>"
 }
 
-/// Drawn at the side of a box, for a line that goes on towards `next`.
+/// Drawn at the edge of a box, for a line that goes on towards `next`.
 fn mark(mark: Mark, (x, y): Point, next: Point) -> Option<String> {
     const FOOT: &str = "M0 -6L12 0L0 6";
     const RING: &str = r##"<circle cx="19" r="4.5" fill="#fff"/>"##;
@@ -106,10 +108,13 @@ fn mark(mark: Mark, (x, y): Point, next: Point) -> Option<String> {
         Mark::CrowsFoot(Multiplicity::OneOrMany) => (FOOT, r#"<path d="M15 -6V6"/>"#),
         Mark::CrowsFoot(Multiplicity::ZeroOrMany) => (FOOT, RING),
     };
-    let direction = if next.0 < x { -1 } else { 1 };
-    Some(format!(
-        "<g class=\"line\" transform=\"translate({x} {y}) scale({direction} 1)\"><path d=\"{path}\"/>{more}</g>"
-    ))
+    let angle = match (next.0.cmp(&x), next.1 < y) {
+        (Ordering::Greater, _) => 0,
+        (Ordering::Equal, false) => 90,
+        (Ordering::Less, _) => 180,
+        (Ordering::Equal, true) => 270,
+    };
+    Some(format!("<g class=\"line\" transform=\"translate({x} {y}) rotate({angle})\"><path d=\"{path}\"/>{more}</g>"))
 }
 
 fn caption(shape: &Shape) -> String {

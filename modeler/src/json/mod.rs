@@ -73,7 +73,8 @@ pub async fn propose(inspector: &Inspector, request: &Request) -> Result<Proposa
         proposal.notes.push(format!("the cards are hidden, as {} is: --visible serves them, unmasked", card.name));
     }
     let mut document = Document::read(model.file())?;
-    let (x, y) = hsm::free_corner(&document.root);
+    let (left, y) = hsm::free_corner(&document.root);
+    let x = hsm::position(hsm::card_mut(&mut document.root, card)?).map_or(left, |(x, _)| x);
     for (card, number) in cards.iter().zip(0..) {
         hsm::add_card(&mut document.root, CardKind::Json, node(model, card, is_hidden, (x + number * hsm::STEP.0, y)));
     }

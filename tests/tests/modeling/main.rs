@@ -1,0 +1,11 @@
+//! The commands that write models and the data catalog, as a shell runs them, on real servers.
+
+mod catalog;
+mod diagram;
+mod import;
+mod init;
+mod json;
+mod mask;
+mod profile;
+mod stand;
+mod verify;
