@@ -41,7 +41,7 @@ pub async fn declared(inspector: &Inspector, service: &Service, card: &Card) -> 
 /// Such as `varchar(50)`.
 pub fn type_name(column: &Column) -> String {
     let word = if column.source_type.is_empty() { column.hop_type.to_string() } else { column.source_type.clone() };
-    let is_fixed = column.hop_type == HopType::Integer && word.to_lowercase().contains("int");
+    let is_fixed = column.hop_type == HopType::Integer && word.contains("int");
     match (column.length, column.precision) {
         (Some(length), Some(scale @ 1..)) => format!("{word}({length},{scale})"),
         (Some(length), _) if !is_fixed => format!("{word}({length})"),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use scrim_catalog::{Column, FeedRecord, FieldChange, HopType, field_changes, is_narrower};
+use scrim_catalog::{CardKind, Column, FeedPlace, FeedRecord, FieldChange, HopType, field_changes, is_narrower};
 use scrim_planner::Inspector;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use super::{Catalog, Selection, user_name};
 use crate::columns::type_name;
 use crate::{Progress, files, run_all};
 
-#[derive(Clone)]
+#[derive(PartialEq)]
 pub enum Side {
     Version(String),
     Working,
@@ -32,6 +32,7 @@ pub struct DiffRequest {
 }
 
 pub async fn diff(inspector: &Inspector, request: &DiffRequest, progress: Progress<'_>) -> Result<Report> {
+    ensure!(request.expected != request.actual, "both sides are the same: name a version to compare");
     let catalog = Catalog::open(inspector.project(), &request.selection)?;
     let tagged_group = match &request.expected {
         Side::Version(tag) => catalog.version(tag)?.group().map(str::to_owned),
@@ -146,6 +147,11 @@ impl Judge<'_> {
                 };
                 Issue { expected: Some(type_name(column)), ..issue }
             }
+            FieldChange::Retyped { old, new } if is_newly_labelled(record, old, new) => {
+                let (issue, _) =
+                    of_field("FIELD_TYPE_CHANGED", old, "given a size, which cuts no value", &type_signature(old, new));
+                Issue { expected: Some(type_name(old)), actual: Some(type_name(new)), ..issue }
+            }
             FieldChange::Retyped { old, new } => {
                 let is_narrowed = is_narrower(new, old);
                 let detail = if is_narrowed { "narrowed" } else { "widened" };
@@ -174,6 +180,12 @@ impl Judge<'_> {
         let cards = readers.iter().map(|reader| format!("{}.{}", reader.service.name, reader.card.name)).collect();
         (Issue { cards, tables, ..issue }, is_mapped)
     }
+}
+
+/// A pipeline's sizes are only what its card says, and nothing enforces them.
+fn is_newly_labelled(record: &FeedRecord, old: &Column, new: &Column) -> bool {
+    let is_pipeline = matches!(record.place, FeedPlace::Card { kind: CardKind::Pipeline, .. });
+    is_pipeline && old.hop_type == new.hop_type && old.length.is_none()
 }
 
 /// The end of the issue's id. It is worded as Hop words it, so that an acknowledgement made in either holds in both.

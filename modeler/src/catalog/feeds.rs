@@ -35,7 +35,8 @@ impl<'a> Cards<'a> {
             FeedPlace::Card { name, .. } => name.clone(),
             FeedPlace::Other => record.name.clone(),
         };
-        let named = self.by_name.get(&name.to_lowercase()).into_iter().flatten().map(|&position| &self.all[position]);
+        let named = [&name, &record.name].into_iter().filter_map(|name| self.by_name.get(&name.to_lowercase()));
+        let named = BTreeSet::from_iter(named.flatten()).into_iter().map(|&position| &self.all[position]);
         let mut found: Vec<_> = named.filter(|it| describes(self.project, record, it.card)).collect();
         found.sort_by_key(|it| it.card.feed_name != record.name);
         found
@@ -78,7 +79,9 @@ pub fn describes(project: &Project, record: &FeedRecord, card: &Card) -> bool {
         }
         (FeedPlace::Card { kind, model_file, name }, _) => {
             let file = || project.resolve_path(model_file).ok().and_then(|file| file.canonicalize().ok());
-            (*kind, name) == (card.kind, &card.name)
+            // A card that is renamed keeps its feed.
+            *kind == card.kind
+                && (*name == card.name || record.name == card.feed_name)
                 && file().is_none_or(|file| card.file.canonicalize().is_ok_and(|own| own == file))
         }
         (FeedPlace::Other, Ok(Definition::File(_))) => card.feed_name == record.name,
@@ -89,7 +92,7 @@ pub fn describes(project: &Project, record: &FeedRecord, card: &Card) -> bool {
 /// The files alone show whether any other card differs from its feed. The columns of Free SQL take its sources.
 pub async fn stale_free_sql(inspector: &Inspector) -> Vec<Problem> {
     let (project, mut problems) = (inspector.project(), Vec::new());
-    for service in project.services() {
+    for service in crate::source_services(project) {
         let selection = Selection { service: Some(service.name.clone()), catalog: None };
         let Some(model) = service.model.as_ref().ok().filter(|model| catalog_of(project, model).is_some()) else {
             continue;

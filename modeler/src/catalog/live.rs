@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
-use scrim_catalog::{Column, Definition, FeedPlace, FeedRecord, Project, is_narrower, key_names};
+use scrim_catalog::{Card, Column, Definition, FeedPlace, FeedRecord, FileField, Project, is_narrower, key_names};
 use scrim_planner::{CardSources, Inspector};
 use scrim_sources::{Schema, SchemaTable};
 
@@ -48,7 +48,7 @@ impl<'a> Live<'a> {
                 let (connection, table) = self.table(connection, schema, name)?;
                 let owner = card.filter(|it| it.card.feed_name == record.name);
                 let seen = owner.and_then(|it| self.baselines.get(&*it.service.name)?.get(connection, table));
-                Ok(Some(table_layout(record, table, owner, seen)))
+                Ok(Some(table_layout(record, table, owner.map(|it| it.card), seen)))
             }
             (FeedPlace::Card { kind, name, .. }, None) => bail!("no enabled service has the {kind} card {name:?}"),
             (FeedPlace::Other, None) => Ok(None),
@@ -78,7 +78,7 @@ impl<'a> Live<'a> {
         let declared = columns::declared(self.inspector, service, card).await?;
         let present = |(declared, planned): (&Column, _)| {
             let now = Column { key_position: declared.key_position, ..columns::planned(planned) };
-            let is_sized = now.length.is_some() && now.hop_type == declared.hop_type.or_string();
+            let is_sized = now.length.and(declared.length).is_some() && now.hop_type == declared.hop_type.or_string();
             let published = card.type_mappings.apply(declared);
             if is_sized && is_narrower(&now, declared) { Column { name: published.name, ..now } } else { published }
         };
@@ -92,39 +92,35 @@ async fn read_schema(project: &Project, name: &str, names_schema: bool) -> Resul
     Ok(Schema::read(connection, names_schema || connection.preferred_schema.is_some()).await?)
 }
 
-/// `owner` is the card that published the record, and `seen` what the last import saw of its table.
-fn table_layout(
-    record: &FeedRecord,
-    table: &SchemaTable,
-    owner: Option<&CardSources>,
-    seen: Option<&Seen>,
-) -> Vec<Column> {
-    let mut live: Vec<_> = table.columns.iter().map(columns::imported).collect();
-    // The modeller's own key stands while the source's is what it was, and a view has none to set against it.
-    let keeps_key = table.is_view || seen.is_some_and(|seen| seen.key == key_names(&live));
-    let published = |live: &Column| {
-        let exact = record.fields.iter().find(|field| field.source_name == live.name);
-        exact
-            .or_else(|| record.fields.iter().find(|field| field.source_name.to_lowercase() == live.name.to_lowercase()))
-    };
-    // What the modeller left out is not news.
-    live.retain(|column| {
-        published(column).is_some() || seen.is_none_or(|seen| !seen.columns.contains_key(&column.name))
-    });
+/// `owner` is the card that published the record, and `seen` what the last import saw of its table. What the modeller
+/// made of a column is no difference while the source stays as it was then.
+fn table_layout(record: &FeedRecord, table: &SchemaTable, owner: Option<&Card>, seen: Option<&Seen>) -> Vec<Column> {
+    let live: Vec<_> = table.columns.iter().map(columns::imported).collect();
+    let has_same_key = seen.is_some_and(|seen| seen.key == key_names(&live));
     let layout = |live: &Column| {
-        let field = published(live).map(|field| &field.column);
-        let mapped = match owner
-            .map(|it| it.card)
-            .and_then(|card| Some((card, &card.columns[card.column_index(&live.name)?])))
-        {
-            // So does the modeller's own type.
+        let exact = record.fields.iter().find(|field| field.source_name == live.name);
+        let is_alike = |field: &&FileField| field.source_name.to_lowercase() == live.name.to_lowercase();
+        let published = exact.or_else(|| record.fields.iter().find(is_alike)).map(|field| &field.column);
+        let declared = owner.and_then(|card| Some(&card.columns[card.column_index(&live.name)?]));
+        if published.or(declared).is_none() && seen.is_some_and(|seen| seen.columns.contains_key(&live.name)) {
+            return None;
+        }
+        // The size that a card or a mapping gives is a label, and must not cover for a source that holds less.
+        let mapped = match owner.zip(declared).filter(|(_, declared)| !is_narrower(live, declared)) {
             Some((card, declared)) if seen.is_some_and(|seen| seen.has(live)) => card.type_mappings.apply(declared),
-            // A mapping's size is a label, and must not cover for the source.
-            Some((card, declared)) if !is_narrower(live, declared) => card.type_mappings.apply(live),
-            _ => live.clone(),
+            Some((card, _)) => card.type_mappings.apply(live),
+            None => live.clone(),
         };
-        let key_position = if keeps_key { field.and_then(|field| field.key_position) } else { live.key_position };
-        Column { name: field.map_or(mapped.name.clone(), |field| field.name.clone()), key_position, ..mapped }
+        // A view has no key to set against the feed's.
+        let keyed = if has_same_key {
+            declared
+        } else if table.is_view {
+            published
+        } else {
+            Some(live)
+        };
+        let name = published.map_or(&mapped.name, |field| &field.name).clone();
+        Some(Column { name, key_position: keyed.and_then(|column| column.key_position), ..mapped })
     };
-    live.iter().map(layout).collect()
+    live.iter().filter_map(layout).collect()
 }

@@ -25,7 +25,7 @@ pub use report::{Issue, Report, Severity};
 use scrim_catalog::{DataCatalog, Fault, FeedRecord, Model, Problem, Project, Service};
 pub use versions::{TagRequest, Version};
 
-use crate::choose_service;
+use crate::{choose_service, source_services};
 
 const CATALOGS: &str = "data-catalog";
 const VERSIONS_FOLDER: &str = "catalog-versions";
@@ -93,11 +93,8 @@ impl<'a> Catalog<'a> {
 
 fn models<'a>(project: &'a Project, selection: &Selection) -> Result<Vec<(&'a Service, &'a Model)>> {
     let mut models: Vec<(&Service, &Model)> = Vec::new();
-    for name in selection
-        .service
-        .iter()
-        .chain(project.services().iter().map(|it| &it.name).filter(|_| selection.service.is_none()))
-    {
+    let all = source_services(project).into_iter().map(|service| &service.name);
+    for name in selection.service.as_ref().map_or_else(|| all.collect(), |name| vec![name]) {
         let (service, model) = choose_service(project, Some(name))?;
         if !models.iter().any(|(_, known)| std::ptr::eq(*known, model)) {
             models.push((service, model));

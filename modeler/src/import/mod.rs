@@ -134,7 +134,7 @@ fn on<'a>(card: &'a Card, connection: &Connection) -> Option<(&'a Card, &'a scri
 
 /// The name of the service to make, if the one that is meant does not exist.
 fn new_service(project: &Project, request: &Request) -> Result<Option<String>> {
-    let name = match (&request.service, project.services()) {
+    let name = match (&request.service, &crate::source_services(project)[..]) {
         (Some(name), _) if project.service(name).is_none() => name.clone(),
         (None, []) => connection(project, None, request)?.name.clone(),
         _ => return Ok(None),

@@ -197,7 +197,7 @@ fn add_named(subjects: &mut [Subject], request: &Request) -> Result<()> {
         });
         match fields.next() {
             Some(field @ Field { masked_by: None, finding: None, .. }) => {
-                field.find(Personal::Sensitive, "as asked".to_owned())
+                field.find(Personal::Named, "as asked".to_owned())
             }
             Some(_) => {}
             None => anyhow::bail!("no visible card has the column {name:?}; write CARD.COLUMN"),

@@ -23,6 +23,8 @@ pub enum Personal {
     Sensitive,
     /// A text or a document that has personal values among its words.
     Embedded,
+    /// The user says so.
+    Named,
 }
 
 /// Each entry is a run of whole words in the name, with or without separators: `firstname` fits `first_name`.
@@ -125,6 +127,7 @@ impl Personal {
             Self::Name => "a person's name",
             Self::Address => "an address",
             Self::Sensitive => "a sensitive fact",
+            Self::Named => "personal data",
             Self::Embedded => "text with personal data in it",
         }
     }
@@ -135,6 +138,7 @@ impl Personal {
             // With so few values, or one that is guessed, a token's frequency would give it away.
             (Self::Secret | Self::BirthDate | Self::Sensitive | Self::Embedded, _) | (_, Token::None) => WITHHELD,
             (_, Token::Number) => NUMBER,
+            (Self::Named, _) => "personal-text",
             (Self::Email, _) => "personal-email",
             (Self::IpAddress, _) => "personal-ip",
             (Self::Phone, _) => "personal-phone",

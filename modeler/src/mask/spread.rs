@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use scrim_catalog::{CardKind, Definition, Model};
+use scrim_catalog::{Card, CardKind, Definition, Model};
 use scrim_planner::{CardSources, ColumnSource};
 
+use super::write::must_keep_name;
 use super::{Field, Finding, Subject};
 
 /// A table, a column, and the JsonPaths into it. A column with no such source stands for itself, under its card.
@@ -99,7 +100,10 @@ pub fn spread(subjects: &mut [Subject], cards: &[CardSources], model: &Model) {
 /// its joins.
 pub fn drop_inherited(subjects: &mut [Subject], model: &Model) {
     let mut masked = HashSet::new();
-    for subject in subjects.iter() {
+    // Such an alias goes on meaning the raw card.
+    let keeps_alias =
+        |card: &Card| card.kind == CardKind::Query && card.alias().is_some() && must_keep_name(model, card);
+    for subject in subjects.iter().filter(|subject| !keeps_alias(subject.sources.card)) {
         let sources = subject.findings().flat_map(|(column, _)| subject.sources.of(&column.name));
         masked.extend(sources.filter_map(origin).map(|origin| (subject.sources.card.name.as_str(), origin)));
     }

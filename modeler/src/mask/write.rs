@@ -40,6 +40,9 @@ pub fn write(root: &mut Node, model: &Model, subjects: &[Subject], notes: &mut V
         hide(node, card, &name);
         renamed.insert((card.kind, card.name.as_str()), name);
     }
+    if !masks.is_empty() && !model.configuration().catalog_connection.trim().is_empty() {
+        notes.push("the data catalog learns of the new cards with `scrim catalog publish`".to_owned());
+    }
     follow_renames(root, &renamed);
     move_relationships(root, model, &renamed);
     masks.into_iter().for_each(|mask| hsm::add_card(root, CardKind::Masking, mask));
@@ -48,11 +51,13 @@ pub fn write(root: &mut Node, model: &Model, subjects: &[Subject], notes: &mut V
 
 /// Two cards of different kinds may share a name, which in SQL then means the masking card. That is second best,
 /// and is done where text that we cannot edit has the name: a filter in a source's dialect, or a catalog record.
-fn must_keep_name(model: &Model, card: &Card) -> bool {
+pub fn must_keep_name(model: &Model, card: &Card) -> bool {
     match card.kind {
         CardKind::Table => {
             queries(model).any(|it| it.filter.is_some() && it.tables.iter().any(|table| table.card == card.id))
         }
+        // In Free SQL the name would go on meaning the pipeline.
+        CardKind::Pipeline => false,
         _ => !model.configuration().catalog_connection.trim().is_empty(),
     }
 }

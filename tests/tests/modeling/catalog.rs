@@ -159,3 +159,18 @@ fn bad_tags_names_and_records_are_refused_by_name() {
     home.edit("catalog-data/catalog-versions/versions.json", "\"snapshotId\": \"", "\"snapshotId\": \"../");
     assert_has(&home.fails(&["catalog", "diff", "v1"]), &["cannot name a file"]);
 }
+
+#[test]
+fn a_modellers_edits_are_no_difference_and_an_import_covers_for_none() {
+    let (home, mut source) =
+        Home::on_postgres("edited", "CREATE TABLE t (id int PRIMARY KEY, s varchar(50)); CREATE TABLE keyless (n int)");
+    home.edit("models/edited.hsm", "<primaryKeyPosition>0<", "<primaryKeyPosition>1<");
+    home.edit("models/edited.hsm", "<length>50<", "<length>40<");
+    home.ok(&["catalog", "publish"]);
+    assert_eq!(diff(&home, &[]), (0, vec![]));
+    source.lines("ALTER TABLE t DROP CONSTRAINT t_pkey, ALTER s TYPE varchar(30), ADD n int");
+    let before = diff(&home, &[]);
+    home.ok(&["import", "--yes"]);
+    assert_eq!((before.0, before.1.len()), (1, 3));
+    assert_eq!(diff(&home, &[]), before);
+}

@@ -1,5 +1,7 @@
 use scrim_tests::hop::{self, Project};
 
+use scrim_tests::pipeline::Pipeline;
+
 use crate::stand::{Home, assert_has};
 
 #[test]
@@ -31,7 +33,7 @@ fn personal_columns_are_found_by_name_and_by_sample_and_no_value_is_printed() {
         "id,n,h,notes,born,city,zip 1,name-,user-,,,Oslo,1234"
     );
     home.ok(&["mask", "--yes", "--column", "customer.city"]);
-    assert_eq!(home.rows("SELECT city, zip = 1234 AS raw FROM customer"), "city,raw ,f");
+    assert_eq!(home.rows("SELECT left(city, 5), zip = 1234 AS raw FROM customer"), "left,raw text-,f");
     assert_eq!(home.ok(&["mask"]), "there is nothing more to mask\n");
 }
 
@@ -94,4 +96,22 @@ fn a_card_that_a_policy_names_is_left_to_that_policy() {
         &["customer.email: an email address, by its name, but scrim.toml has a policy"],
     );
     assert!(!home.read("shop.hsm").contains("customer_private"));
+}
+
+#[test]
+fn free_sql_gets_nothing_raw_from_a_published_pipeline_or_through_an_alias() {
+    let project = Project::default();
+    project.sqlite("db", "CREATE TABLE t (email TEXT); INSERT INTO t VALUES ('raw')");
+    let cards = [
+        hop::hidden(&hop::table("t", "db", "email")),
+        hop::with(&hop::query("q", "t", &[], "t.email", ""), &hop::text("publishedCatalogName", "feed")),
+        Pipeline::default().grid("rows", "phone", "raw").card(&project, "piped", "phone"),
+        hop::free_sql("free", "SELECT email AS a, phone AS b FROM feed, piped"),
+    ];
+    project.service("shop", &cards);
+    let home = Home::of(&project, "shop");
+    for words in [&["catalog", "publish"][..], &["mask", "--yes"], &["catalog", "publish"]] {
+        home.ok(words);
+    }
+    assert_eq!(home.rows("SELECT left(a, 5) AS a, left(b, 5) AS b FROM free"), "a,b user-,phone");
 }
