@@ -133,17 +133,14 @@ impl Estimate {
 
     /// The rows of an inner join. Keys that nobody has counted are taken to be unique in the smaller table.
     pub fn matches<'e>(&self, other: &Self, on: impl Iterator<Item = &'e Expr>) -> f64 {
-        let (mut keys, mut has_keys, mut share) = ([Vec::new(), Vec::new()], false, 1.0);
-        for predicate in on {
-            if !matches!(predicate.op, Op::Compare(scrim_functions::Comparison::Eq) | Op::NotDistinct) {
-                share *= selectivity::OTHER;
-                continue;
-            }
-            has_keys = true;
-            for (side, keys) in [self, other].into_iter().zip(&mut keys) {
-                keys.extend(predicate.args.iter().filter_map(|key| side.spread(key)));
-            }
-        }
+        let is_equality =
+            |term: &&Expr| matches!(term.op, Op::Compare(scrim_functions::Comparison::Eq) | Op::NotDistinct);
+        let (equalities, others): (Vec<_>, Vec<_>) = on.partition(is_equality);
+        let (has_keys, share) = (!equalities.is_empty(), selectivity::OTHER.powi(others.len() as i32));
+        let classes = classes_of_equals(&equalities);
+        let keys = [self, other].map(|side| {
+            classes.iter().filter_map(|class| class.iter().find_map(|key| side.spread(key))).collect::<Vec<_>>()
+        });
         let table_rows =
             |side: &Self, keys: &[Spread]| keys.iter().map(|key| key.table_rows).reduce(f64::max).unwrap_or(side.rows);
         let tables = [table_rows(self, &keys[0]), table_rows(other, &keys[1])];
@@ -170,6 +167,17 @@ impl Estimate {
         columns.extend(fewer);
         Self { rows, largest_table, columns }
     }
+}
+
+/// `a = b AND a = c` is one key of a join, since `b = c` nearly always holds already.
+fn classes_of_equals<'e>(equalities: &[&'e Expr]) -> Vec<Vec<&'e Expr>> {
+    let mut classes: Vec<Vec<&Expr>> = Vec::new();
+    for equality in equalities {
+        let linked = classes.extract_if(.., |class| class.iter().any(|known| equality.args.contains(known)));
+        let class = linked.flatten().chain(&equality.args).collect();
+        classes.push(class);
+    }
+    classes
 }
 
 fn spread(table: &SourceTable, position: usize) -> Spread {

@@ -116,3 +116,11 @@ fn parts_beneath_a_join_allow_for_rows_without_a_match_and_for_none_at_all() {
         ["whole", "split"].into_iter().for_each(|service| drop(sent_for(service, sql)));
     }
 }
+
+#[test]
+fn two_equalities_on_one_column_do_not_pass_for_a_key() {
+    let sql = "EXPLAIN SELECT h.ms FROM page a, page b, page c, hit h
+        WHERE b.id = c.id AND a.topic = b.topic AND a.topic = c.topic AND h.id = a.id AND h.page_id = b.id";
+    let plan = SERVED.2.connect("split").lines(sql);
+    assert!(plan.iter().all(|line| line.matches(r#"."page" "#).count() < 3), "{plan:#?}");
+}
