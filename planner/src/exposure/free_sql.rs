@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use scrim_catalog::{FreeSql, mentions};
-use scrim_sql::plan::{Buffer, Column, ColumnId, ColumnSet, Expr, Rel};
+use scrim_sql::plan::{Buffer, Column, ColumnId, ColumnSet, Expr, FrameBound, Rel, WindowCall};
 use scrim_sql::{Catalog, OutputColumn, Query, Relation, RelationName};
 use scrim_types::{Error, Result, Type};
 
@@ -128,14 +128,21 @@ impl<'a> Flow<'a> {
                 self.removes_rows |= !matches!(plan, Rel::Sort { .. });
                 self.test(plan.exprs());
             }
+            Rel::Window { partition, order, calls, .. } => {
+                for WindowCall { function, frame } in calls {
+                    let keys = order.iter().chain(&function.order).map(|key| &key.expr);
+                    let offsets = [&frame.start, &frame.end].into_iter().filter_map(|bound| match bound {
+                        FrameBound::Offset { amount, .. } => Some(amount),
+                        _ => None,
+                    });
+                    let inputs = function.args.iter().chain(&function.filter).chain(partition).chain(keys);
+                    let traces = self.computed(inputs.chain(offsets));
+                    self.sources.insert(function.id, traces);
+                }
+            }
             Rel::Shared { .. } | Rel::Barrier { .. } => {}
             // Each new column is taken to hold all that the operator reads.
-            Rel::Values { .. }
-            | Rel::Window { .. }
-            | Rel::Expand { .. }
-            | Rel::Extend { .. }
-            | Rel::Recursive { .. }
-            | Rel::Apply(_) => {
+            Rel::Values { .. } | Rel::Expand { .. } | Rel::Extend { .. } | Rel::Recursive { .. } | Rel::Apply(_) => {
                 let passed: Vec<_> = plan.inputs().into_iter().flat_map(Rel::columns).map(|it| it.expr()).collect();
                 let mixed = passed.iter().filter(|_| matches!(plan, Rel::Recursive { .. }));
                 let traces = self.computed(plan.exprs().into_iter().chain(mixed));
