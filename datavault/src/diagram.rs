@@ -3,17 +3,21 @@
 use std::sync::Arc;
 
 use scrim_catalog::datavault::{DataVault, Kind, VaultColumn, VaultTable};
-use scrim_catalog::{HopType, Multiplicity, Problem};
+use scrim_catalog::{HopType, Multiplicity, Problem, Service};
 use scrim_modeler::diagram::{Colour, Diagram, Edge, End, Mark, Row, Shape};
 
 /// A Business Vault is drawn with the tables that it reads or has on its canvas. A broken table fails the drawing.
-pub fn diagram(vault: &DataVault) -> Result<Diagram, Problem> {
+/// A table counts as hidden if one of the `services` hides it.
+pub fn diagram(vault: &DataVault, services: &[Service]) -> Result<Diagram, Problem> {
+    let cards = services.iter().flat_map(|service| &service.model).flat_map(|model| model.cards());
+    let hidden: Vec<_> = cards.filter(|card| card.hidden).collect();
     let (mut tables, mut shapes) = (Vec::<Arc<VaultTable>>::new(), Vec::new());
     let mut place = |table: &Arc<VaultTable>, shapes: &mut Vec<Shape>| {
         tables.iter().position(|known| known.card == table.card).unwrap_or_else(|| {
             let member = vault.members.iter().find(|member| member.card == table.card);
             shapes.push(Shape {
                 position: member.and_then(|it| it.position),
+                is_hidden: member.is_none() || hidden.iter().any(|it| it.file == table.file && it.name == table.card),
                 ..shape(table, member.map(|it| &it.type_name))
             });
             tables.push(table.clone());

@@ -86,8 +86,9 @@ impl<'a> Target<'a> {
 
     pub async fn describe(&mut self, name: &str) -> Result<Option<Stored>> {
         let sql = format!(
-            "SELECT c.oid::regclass::text, c.relkind = 'v', attcollation = 950, attname, format_type(atttypid, atttypmod) \
-             FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped \
+            "SELECT c.oid::regclass::text, c.relkind = 'v', attcollation = 950, attname, \
+             format_type(atttypid, atttypmod) FROM pg_catalog.pg_class c \
+             JOIN pg_catalog.pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped \
              WHERE c.oid = to_regclass({}) ORDER BY attnum",
             literal(name)
         );

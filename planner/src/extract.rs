@@ -5,19 +5,15 @@ use std::sync::Arc;
 use scrim_catalog::{CardId, Project, Service};
 use scrim_sources::{Format, RowChunks};
 use scrim_sql::OutputColumn;
+use scrim_sql::plan::Rel;
 use scrim_types::{Context, Result, Type, error};
 
+use crate::Inspector;
 use crate::cards::{as_hop_value, position_of, unservable};
 use crate::engine::{EngineOptions, rows};
 use crate::exec::{Execution, Runtime};
 use crate::place::place;
 use crate::snapshot::Snapshot;
-
-/// Has the authority of the models themselves: it reads hidden cards, and no policy or row limit holds.
-pub struct Extractor {
-    snapshot: Arc<Snapshot>,
-    runtime: Runtime,
-}
 
 pub struct Extract {
     pub columns: Vec<OutputColumn>,
@@ -25,7 +21,7 @@ pub struct Extract {
     pub rows: RowChunks,
 }
 
-impl Extractor {
+impl Inspector {
     /// It can read the cards of the project's services. See [`Engine::new`](crate::Engine::new).
     pub fn new(project: Project, options: EngineOptions) -> Result<Self> {
         Ok(Self {
@@ -35,7 +31,7 @@ impl Extractor {
     }
 
     /// The `wanted` columns of a card, in that order, or else all.
-    pub async fn read(&self, service: &Service, card: CardId, wanted: Option<&[&str]>) -> Result<Extract> {
+    pub async fn extract(&self, service: &Service, card: CardId, wanted: Option<&[&str]>) -> Result<Extract> {
         let card = service.model.as_ref().map_err(unservable)?.card(card);
         let query = self.snapshot.with_cards(None, |cards| cards.relation(service, card)).await?.query;
         let names = || query.columns.iter().map(|column| column.name.as_str());
@@ -54,11 +50,15 @@ impl Extractor {
             columns.push(OutputColumn { ty: value.ty.clone(), ..query.columns[at].clone() });
             values.push(value);
         }
+        Ok(Extract { rows: self.run(query.plan.compute(values), &columns)?, columns })
+    }
+
+    pub(crate) fn run(&self, plan: Rel, columns: &[OutputColumn]) -> Result<RowChunks> {
         let now = scrim_types::datetime::now();
         let context = Context { transaction_start: now, statement_start: now, ..Context::default() };
-        let placed = Arc::new(place(query.plan.compute(values), 0, &context, true)?);
+        let placed = Arc::new(place(plan, 0, &context, true)?);
         let (runtime, (tables, traffic)) = (self.runtime.for_statement(), Default::default());
         let execution = Execution::new(runtime, Arc::new(context), Vec::new(), tables, traffic);
-        Ok(Extract { rows: rows(&placed, &columns, execution, &vec![Format::Text; columns.len()])?, columns })
+        rows(&placed, columns, execution, &vec![Format::Text; columns.len()])
     }
 }

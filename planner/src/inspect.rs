@@ -6,23 +6,19 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use scrim_catalog::{Card, Project, Service};
-use scrim_sources::Format;
 use scrim_sql::{Catalog, Flavor, NodeEnum, Options, OutputColumn, Relation, RelationName, Statement};
 use scrim_types::{Context, Error, Result, Type};
 
 use crate::Engine;
 use crate::cards::{Cards, unservable};
-use crate::exec::{Execution, Runtime, Traffic};
-use crate::output::Encoder;
-use crate::place::place;
+use crate::exec::Runtime;
 use crate::snapshot::Snapshot;
-use crate::workspace::Tables;
 
 const MEMORY_LIMIT: usize = 1 << 30;
 
 pub struct Inspector {
-    snapshot: Arc<Snapshot>,
-    runtime: Runtime,
+    pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) runtime: Runtime,
 }
 
 impl Inspector {
@@ -50,18 +46,12 @@ impl Inspector {
         let [Statement { node: NodeEnum::SelectStmt(select), .. }] = &scrim_sql::parse(text)?[..] else {
             return Err(Error::internal("cards are inspected with one query"));
         };
-        let context = Arc::new(Context::default());
-        let plan = |cards: &Cards| {
-            let catalog = &Numbered { cards, service };
-            let options = Options { text, catalog, context: &context, flavor: Flavor::Postgres, parameters: None };
-            let query = scrim_sql::bind(select, options)?.query;
-            Ok((place(query.plan, 0, &context, true)?, query.columns))
+        let bind = |cards: &Cards| {
+            let (catalog, context) = (&Numbered { cards, service }, &Context::default());
+            scrim_sql::bind(select, Options { text, catalog, context, flavor: Flavor::Postgres, parameters: None })
         };
-        let (placed, columns) = self.snapshot.with_cards(None, plan).await?;
-        let encoder = Encoder::new(&columns, &vec![Format::Text; columns.len()], context.clone());
-        let execution =
-            Execution::new(self.runtime.for_statement(), context, Vec::new(), Tables::default(), Traffic::default());
-        let (mut chunks, mut rows) = (execution.run(Arc::new(placed), move |batch| encoder.encode(&batch)), Vec::new());
+        let query = self.snapshot.with_cards(None, bind).await?.query;
+        let (mut chunks, mut rows) = (self.run(query.plan, &query.columns)?, Vec::new());
         while let Some(chunk) = chunks.try_next().await? {
             rows.extend(chunk.texts());
         }

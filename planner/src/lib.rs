@@ -38,7 +38,7 @@ pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
 pub use exposure::{CardSources, ColumnSource, TracedColumn, card_sources};
 pub use exposure::{Exposure, Report};
-pub use extract::{Extract, Extractor};
+pub use extract::Extract;
 pub use inspect::Inspector;
 pub use plan::Plan;
 pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};

@@ -64,7 +64,8 @@ impl Reader<'_> {
             }
             let (key, loaded) = (quote(link.hash_key()), quote(satellite.name_of(Role::LoadDate).unwrap_or_default()));
             from += &format!(
-                " LEFT JOIN (SELECT DISTINCT ON ({key}) * FROM {} ORDER BY {key}, {loaded} DESC) e ON e.{key} = l.{key}",
+                " LEFT JOIN (SELECT DISTINCT ON ({key}) * FROM {} ORDER BY {key}, {loaded} DESC) e \
+                 ON e.{key} = l.{key}",
                 satellite.sql_name()
             );
         }

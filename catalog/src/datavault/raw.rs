@@ -116,7 +116,7 @@ impl Reader<'_> {
             let owner = format!("the status of {}", of.card);
             let mut table = VaultTable {
                 card: self.card_name(&stored_name(&configuration.connection, &name), owner),
-                description: format!("Which keys each load of {} had", of.card),
+                description: "Which keys each load had".to_owned(),
                 file: of.file.clone(),
                 line: node.element.line_of("statusTrackingEnabled"),
                 place: Table { name: name.clone(), ..of.place.clone() },

@@ -41,7 +41,8 @@ impl Builder<'_> {
         );
         let changed = self.target.run(&changed).await?;
         let added = format!(
-            "INSERT INTO {name} (hk_raw, hk_durable, preferred_bk, hk_master, valid_from, valid_to, record_source, rule_version) \
+            "INSERT INTO {name} \
+             (hk_raw, hk_durable, preferred_bk, hk_master, valid_from, valid_to, record_source, rule_version) \
              SELECT raw, durable, preferred, master, valid_from, valid_to, source, 1 FROM scrim_wanted w \
              WHERE NOT EXISTS (SELECT FROM {name} m WHERE m.hk_raw = w.raw)"
         );
@@ -55,8 +56,8 @@ impl Builder<'_> {
         let Kind::IdentityMap { hashing, .. } = &map.kind else { bail!("it is not an identity map") };
         let stage = format!(
             "CREATE TEMP TABLE {STAGE} ON COMMIT DROP AS SELECT hk_master AS master, hk_raw AS duplicate, \
-             preferred_bk AS preferred, text '' AS mdm, valid_from, valid_to, valid_from AS loaded, record_source AS source, \
-             hk_durable AS of_master, hk_durable AS of_mdm FROM {name} WITH NO DATA"
+             preferred_bk AS preferred, text '' AS mdm, valid_from, valid_to, valid_from AS loaded, \
+             record_source AS source, hk_durable AS of_master, hk_durable AS of_mdm FROM {name} WITH NO DATA"
         );
         self.target.run(&stage).await?;
         let mut pairs = self.read(&map.inputs[0]).await?;
@@ -101,7 +102,8 @@ fn wanted(map: &str) -> String {
          )
          SELECT DISTINCT ON (raw) raw, master, COALESCE(eldest.hk_durable, fresh) AS durable, source,
              COALESCE(preferred, own.preferred_bk) AS preferred, members.valid_from, members.valid_to
-         FROM members JOIN clusters USING (master) LEFT JOIN eldest USING (master) LEFT JOIN {map} own ON own.hk_raw = master
+         FROM members JOIN clusters USING (master) LEFT JOIN eldest USING (master)
+             LEFT JOIN {map} own ON own.hk_raw = master
          ORDER BY raw, members.valid_to DESC, loaded DESC, raw = master, master"
     )
 }

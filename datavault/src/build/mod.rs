@@ -12,13 +12,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use scrim_catalog::datavault::{DataVault, Derived, Kind, VaultTable};
 use scrim_catalog::{Project, Service, mentions};
-use scrim_planner::{EngineOptions, Extract, Extractor};
+use scrim_planner::{EngineOptions, Extract, Inspector};
 
 use crate::target::{Report, Target};
 
 struct Builder<'a> {
     target: Target<'a>,
-    extractor: Extractor,
+    inspector: Inspector,
     service: Service,
     /// Whether the raw vault's hash keys have the collation C. Ours must match, for a join to use either index.
     is_bytewise: bool,
@@ -50,8 +50,8 @@ pub async fn build(
         None => false,
     };
     let service = vault.service();
-    let extractor = Extractor::new(project.with_only(vec![service.clone()]), options)?;
-    let mut builder = Builder { target, extractor, service, is_bytewise, is_incomplete: false };
+    let inspector = Inspector::new(project.with_only(vec![service.clone()]), options)?;
+    let mut builder = Builder { target, inspector, service, is_bytewise, is_incomplete: false };
     let about = |table: &VaultTable| format!("{}:{}: cannot build {:?}", table.file.display(), table.line, table.name);
 
     // Sources are described once, so every map must exist before the first read.
@@ -59,8 +59,11 @@ pub async fn build(
     for map in &maps {
         new_maps.extend(builder.create_map(map).await.with_context(|| about(map))?.then_some(&map.card));
     }
-    for map in maps.iter().filter(|_| !dry_run) {
-        report(&format!("{}: {}", map.card, builder.update_map(map).await.with_context(|| about(map))?));
+    for map in &maps {
+        report(&match dry_run {
+            true => format!("-- The identity map {:?} is updated from its link.", map.card),
+            false => format!("{}: {}", map.card, builder.update_map(map).await.with_context(|| about(map))?),
+        });
     }
     let mut lines = Vec::new();
     for (position, table) in tables.iter().enumerate() {
@@ -109,6 +112,11 @@ impl Builder<'_> {
     async fn read(&self, table: &VaultTable) -> Result<Extract> {
         let model = self.service.model.as_ref().map_err(Clone::clone)?;
         let card = model.model_names().exact(&table.card).context("it has no card")?;
-        Ok(self.extractor.read(&self.service, card.id, None).await?)
+        let place = format!("{}:{}: {card}: ", card.file.display(), card.line);
+        Ok(self.inspector.extract(&self.service, card.id, None).await.map_err(|mut error| {
+            // The caller names the table.
+            error.message = error.message.trim_start_matches(&place).to_owned();
+            error
+        })?)
     }
 }

@@ -125,7 +125,10 @@ impl Builder<'_> {
             Some(sql) => drop(self.target.run(&format!("CREATE OR REPLACE VIEW {name} AS {sql}")).await?),
             None if is_alike => {
                 self.target.run(&format!("TRUNCATE {name}")).await?;
-                self.target.run(&format!("INSERT INTO {name} TABLE {STAGE}")).await?;
+                // In the order of its index, which is then only appended to.
+                let key = list(table.key().into_iter().map(quote), ", ");
+                let order = if key.is_empty() { key } else { format!(" ORDER BY {key}") };
+                self.target.run(&format!("INSERT INTO {name} TABLE {STAGE}{order}")).await?;
             }
             None => {
                 self.target.run(&format!("CREATE TABLE {name} AS TABLE {STAGE}")).await?;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, ensure};
 use scrim_catalog::datavault::{DataVault, Kind, Load, Loading, VaultTable};
 use scrim_catalog::{Project, Service};
-use scrim_planner::{EngineOptions, Extractor};
+use scrim_planner::{EngineOptions, Inspector};
 use scrim_types::{Context, Type, Value};
 use tokio::sync::mpsc;
 
@@ -106,13 +106,13 @@ pub async fn load(
             let model = |service: &Service| service.model.as_ref().ok().map(Arc::as_ptr);
             services.extend(services.iter().all(|known| model(known) != model(service)).then(|| service.clone()));
         }
-        lines.extend(write(Extractor::new(project.with_only(services), options)?, tables, load_date).await?);
+        lines.extend(write(Inspector::new(project.with_only(services), options)?, tables, load_date).await?);
     }
     lines.iter().for_each(|line| report(line));
     Ok(())
 }
 
-async fn write(extractor: Extractor, tables: Vec<Writable>, load_date: Option<LoadDate>) -> Result<Vec<String>> {
+async fn write(inspector: Inspector, tables: Vec<Writable>, load_date: Option<LoadDate>) -> Result<Vec<String>> {
     let mut target = Target::open(&tables[0].0.place.connection, None).await?;
     let LoadDate(load_date) = load_date.map_or_else(LoadDate::now, Ok)?;
     let about = |table: &Writable| format!("cannot load {:?}", table.0.name);
@@ -123,7 +123,7 @@ async fn write(extractor: Extractor, tables: Vec<Writable>, load_date: Option<Lo
     }
 
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
-    let reading = tokio::spawn(rows::read_feeds(extractor, tables.clone(), load_date.clone(), sender));
+    let reading = tokio::spawn(rows::read_feeds(inspector, tables.clone(), load_date.clone(), sender));
     while let Some((number, lines)) = chunks.recv().await {
         destinations[number].copy(&mut target, lines).await.with_context(|| about(&tables[number]))?;
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use scrim_catalog::datavault::{Feed, Kind, Role};
-use scrim_planner::Extractor;
+use scrim_planner::Inspector;
 use siphasher::sip128::{Hasher128, SipHasher13};
 use tokio::sync::mpsc::Sender;
 
@@ -28,7 +28,7 @@ struct Tally {
 
 /// Gives, for each table, how many rows had nothing to make a hash key of.
 pub async fn read_feeds(
-    extractor: Extractor,
+    inspector: Inspector,
     tables: Vec<Writable>,
     load_date: String,
     chunks: Sender<Chunk>,
@@ -39,7 +39,7 @@ pub async fn read_feeds(
     }
     let mut tallies: Vec<_> = tables.iter().map(|_| Tally::default()).collect();
     for (position, feed) in feeds.iter().enumerate() {
-        let read = read_feed(&extractor, feed, &tables, &mut tallies, &load_date, &chunks);
+        let read = read_feed(&inspector, feed, &tables, &mut tallies, &load_date, &chunks);
         read.await.with_context(|| format!("feed {:?}", feed.name))?;
         let is_to_come = |name: &str| feeds[position + 1..].iter().any(|feed| feed.name == name);
         for (table, tally) in tables.iter().zip(&mut tallies) {
@@ -52,7 +52,7 @@ pub async fn read_feeds(
 }
 
 async fn read_feed(
-    extractor: &Extractor,
+    inspector: &Inspector,
     feed: &Feed,
     tables: &[Writable],
     tallies: &mut [Tally],
@@ -64,7 +64,7 @@ async fn read_feed(
     let mut names: Vec<_> = loads.iter().flat_map(|(_, load)| &load.fills).flat_map(|fill| fill.fields()).collect();
     names.sort_unstable();
     names.dedup();
-    let mut extract = extractor.read(&feed.service, feed.card, Some(&names)).await?;
+    let mut extract = inspector.extract(&feed.service, feed.card, Some(&names)).await?;
     let mut program = Program::new(&tables[0].loading().configuration.hashing, Some(feed), &names, &extract.columns);
     let mut sinks = Vec::new();
     for (number, load) in loads {

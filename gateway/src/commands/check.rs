@@ -1,16 +1,18 @@
 //! `scrim check`.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use scrim_auth::MaskingKey;
-use scrim_catalog::{Problem, Severity};
+use scrim_catalog::{Problem, Project, Severity};
 use scrim_modeler::catalog::stale_free_sql;
 use scrim_planner::Inspector;
 
 use super::listing::Format;
 use super::options::{MemoryFlag, ProjectFlags};
+use super::vault::{is_source_model, model_file};
 use crate::logging::printable;
 
 /// Report what is wrong with a project: in its files, in its cards' SQL, and against its sources and its data catalog
@@ -18,10 +20,14 @@ use crate::logging::printable;
 #[command(after_help = "\
 Examples:
   scrim check --project ~/hop/retail --environment ~/hop/production.json
-  scrim check --project ~/hop/retail --format json")]
+  scrim check --project ~/hop/retail --format json
+  scrim check --project ~/hop/retail --model models/retail.hbv")]
 pub struct Check {
     #[command(flatten)]
     project: ProjectFlags,
+    /// An .hsm, .hdv or .hbv file to check alone, published or not
+    #[arg(long, env = "SCRIM_MODEL", value_name = "FILE")]
+    model: Option<PathBuf>,
     /// How to print the problems
     #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     format: Format,
@@ -29,7 +35,9 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self) -> Result<()> {
-        let mut problems = match self.project.open() {
+        let opened =
+            self.project.open().and_then(|project| self.model.iter().try_fold(project, |it, file| only(it, file)));
+        let mut problems = match opened {
             Ok(project) => {
                 let engine = MemoryFlag::default().engine(project, &MaskingKey::random()?)?;
                 [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await].concat()
@@ -42,6 +50,13 @@ impl Check {
         ensure!(errors == 0, "the project has {errors} {}", if errors == 1 { "error" } else { "errors" });
         Ok(printed?)
     }
+}
+
+fn only(project: Project, given: &Path) -> Result<Project, Problem> {
+    let file = model_file(&project, given);
+    let service =
+        if is_source_model(&file) { project.service_of_file(&file) } else { project.data_vault(&file)?.service() };
+    Ok(project.with_only(vec![service]))
 }
 
 fn print(problems: &[Problem], format: Format) -> io::Result<()> {

@@ -9,7 +9,7 @@ use scrim_catalog::Project;
 use scrim_modeler::{choose_any_service, diagram, is_vault};
 
 use super::modeling::{ModelFlags, OutputFlags};
-use super::vault::model_file;
+use super::vault::{is_source_model, model_file};
 
 /// Draw a model as an SVG, from the project's files alone
 #[derive(Args)]
@@ -55,15 +55,18 @@ impl Diagram {
 }
 
 fn of_service(project: &Project, name: Option<&str>) -> Result<diagram::Diagram> {
+    let name = name.or(if let [only] = project.services() { Some(&only.name) } else { None });
     match choose_any_service(project, name)? {
-        (service, model) if is_vault(service) => Ok(scrim_datavault::diagram(&project.data_vault(model.file())?)?),
+        (service, model) if is_vault(service) => {
+            Ok(scrim_datavault::diagram(&project.data_vault(model.file())?, std::slice::from_ref(service))?)
+        }
         (service, model) => diagram::of_model(project, service, model),
     }
 }
 
 fn of_file(file: PathBuf, project: Project) -> Result<diagram::Diagram> {
-    if !file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("hsm")) {
-        return Ok(scrim_datavault::diagram(&project.data_vault(&file)?)?);
+    if !is_source_model(&file) {
+        return Ok(scrim_datavault::diagram(&project.data_vault(&file)?, project.services())?);
     }
     let service = project.service_of_file(&file);
     of_service(&project.with_only(vec![service]), None)

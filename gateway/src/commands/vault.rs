@@ -134,6 +134,10 @@ pub fn model_file(project: &Project, given: &Path) -> PathBuf {
     if given.exists() { given.to_owned() } else { project.home().join(given) }
 }
 
+pub fn is_source_model(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("hsm"))
+}
+
 /// A reader that has gone must not stop the work halfway.
 fn say(text: &str) {
     text.lines().for_each(|line| _ = writeln!(io::stdout(), "{}", printable(&line.replace('\t', "    "))));

@@ -50,7 +50,8 @@ const TWO_SATELLITES: &str = "
     ), runs AS (
         SELECT *, count(*) FILTER (WHERE is_new) OVER (PARTITION BY person_hk ORDER BY load_date) AS run FROM marked
     )
-    SELECT person_hk, min(email), min(city), min(tier), min(balance), string_agg(DISTINCT sources, ', '), max(load_date),
+    SELECT person_hk, min(email), min(city), min(tier), min(balance), string_agg(DISTINCT sources, ', '),
+        max(load_date),
         CASE WHEN run = 1 THEN '1900-01-01' ELSE min(load_date) END, max(coalesce(next, '9999-12-31 23:59:59'))
     FROM runs GROUP BY person_hk, run";
 
@@ -67,7 +68,8 @@ impl Vault {
         let (mut client, people) = (postgres.connect("postgres"), (PEOPLE * crate::scale()) as u64);
         client.lines(&format!(
             "CREATE TABLE person AS SELECT n AS id, 'Person ' || n AS name, 'p' || n || '@example.com' AS email,
-                 'City ' || n % 500 AS city, 'tier ' || n % 5 AS tier, n % 9973 AS balance FROM generate_series(1, {people}) n"
+                 'City ' || n % 500 AS city, 'tier ' || n % 5 AS tier, n % 9973 AS balance
+                     FROM generate_series(1, {people}) n"
         ));
         client.lines("VACUUM (FREEZE, ANALYZE) person");
         project.server("db", "POSTGRESQL", postgres.port, "postgres", "");
@@ -138,7 +140,10 @@ pub fn histories(runner: &Runner) -> Gateway {
     ] {
         let work = [(scrim, format!("TABLE {table}")), (direct, sql.to_owned())];
         let samples = work.each_ref().map(|(address, sql)| {
-            let sample = format!("SELECT * FROM ({sql}) q WHERE person_hk IN (md5('1'), md5('2'), md5('3'), md5('4')) ORDER BY 1, 2, 3, 4, 5");
+            let sample = format!(
+                "SELECT * FROM ({sql}) q WHERE person_hk IN (md5('1'), md5('2'), md5('3'), md5('4'))
+                 ORDER BY 1, 2, 3, 4, 5"
+            );
             Client::connect(address.port, address.database, address.user).lines(&sample)
         });
         assert_eq!(samples[0], samples[1], "{name}");
@@ -175,7 +180,12 @@ pub fn loads(runner: &Runner) -> Gateway {
     psql(&|table| format!("\\copy {table} TO {table}.txt"));
     let copies = ["INCLUDING ALL", ""].map(|indexes| {
         runner.repeat(|| {
-            psql(&|table| format!("DROP TABLE IF EXISTS plain_{table}; CREATE TABLE plain_{table} (LIKE {table} {indexes}); CHECKPOINT"));
+            psql(&|table| {
+                format!(
+                    "DROP TABLE IF EXISTS plain_{table};
+                CREATE TABLE plain_{table} (LIKE {table} {indexes}); CHECKPOINT"
+                )
+            });
             (timed(|| psql(&|table| format!("\\copy plain_{table} FROM {table}.txt"))).0, None)
         })
     });

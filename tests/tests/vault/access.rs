@@ -59,6 +59,10 @@ fn tables_are_listed_with_their_keys_and_what_is_hidden_is_absent() {
     assert!(!client.lines("EXPLAIN TABLE native").concat().contains("sat_crm"));
     assert_eq!(user(&gateway, "bo", "--role none", "scrim").failure("TABLE v.history").code, "42P01");
 
+    let drawn = |flags: &[&str]| project.run(&[&["diagram"], flags].concat()).unwrap();
+    assert!(["sat_web", "history", "valid_from"].iter().all(|name| drawn(&[]).contains(name)));
+    assert!(!(drawn(&["--no-hidden"]) + &drawn(&["--no-hidden", "--model", "v.hdv"])).contains("sat_web"));
+
     project.business_vault("v", "", &[business_table("fresh", "SELECT 7")]);
     eventually(|| client.ask("TABLE fresh").is_ok());
 }

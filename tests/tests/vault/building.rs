@@ -84,7 +84,7 @@ fn the_target_may_be_another_database_but_must_be_postgresql() {
     clients::model(&project, "v", "db");
     model(&project, "targetDatabase=far", &["sat_crm name name"], "SELECT count(*) AS n FROM {{ ref('sat_phone') }}");
     build(&project).unwrap();
-    assert_eq!(far.lines("SELECT name, n FROM mart.current, total WHERE client_hk = 'k1'"), ["a\t\\N\r\n|120"]);
+    assert_eq!(far.lines("SELECT name, n FROM mart.current, total WHERE client_hk = 'k1'"), ["a\t\\N\r\n|144"]);
     assert!(database.lines(RELATIONS).is_empty());
 
     project.sqlite("lite", "");

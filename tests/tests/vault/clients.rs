@@ -16,7 +16,7 @@ pub const TABLES: [(&str, &str); 8] = [
 ];
 
 /// Few values, so that neighbours are often equal, and NULL often. Client 31 has no satellite row, client 30 no hub
-/// row, and client 2 is in the hub twice.
+/// row, client 2 is in the hub twice, and some phones were loaded twice at one instant.
 const ROWS: &str = "
     CREATE FUNCTION pick(salt text, n int, i int, VARIADIC options text[]) RETURNS text
         RETURN options[1 + get_byte(decode(md5(salt || n || '.' || i), 'hex'), 0) % cardinality(options)];
@@ -24,16 +24,22 @@ const ROWS: &str = "
         FROM generate_series(1, 30) n, generate_series(0, 11) i;
     INSERT INTO hub_client SELECT 'k' || n, 'c' || n, 'crm', '2024-01-01' FROM generate_series(1, 31) n WHERE n <> 30;
     INSERT INTO hub_client VALUES ('k2', 'C2', 'web', '2024-01-09');
-    INSERT INTO sat_crm SELECT hk, pick('a', n, i, 'ash', 'ash', 'Ash', NULL), pick('b', n, i, '1', '1', '1', NULL)::int,
-        date '2024-01-01' + pick('c', n, i, '0', '9', '9', '20', '40', NULL)::int, pick('d', n, i, 'crm', 'crm', 'Old', NULL), at
+    INSERT INTO sat_crm SELECT hk, pick('a', n, i, 'ash', 'ash', 'Ash', NULL),
+        pick('b', n, i, '1', '1', '1', NULL)::int,
+        date '2024-01-01' + pick('c', n, i, '0', '9', '9', '20', '40', NULL)::int,
+        pick('d', n, i, 'crm', 'crm', 'Old', NULL), at
         FROM loads WHERE pick('e', n, i, 'y', 'y', 'n') = 'y';
     INSERT INTO sat_web SELECT hk, pick('f', n, i, 'elm', 'ash', NULL), pick('g', n, i, '5', '5', '7', NULL)::int,
         pick('h', n, i, 'Y', 'true', ' n', NULL), pick('i', n, i, NULL, NULL, 'upsert', 'DELETE', 'seed'), 'web', at
         FROM loads WHERE n > 2 AND pick('j', n, i, 'y', 'n') = 'y';
-    INSERT INTO sat_phone SELECT hk, kind, pick(coalesce(kind, ''), n, i, '11', '11', '22'), pick('k', n, i, 'crm', 'app'), at
+    INSERT INTO sat_phone SELECT hk, kind, pick(coalesce(kind, ''), n, i, '11', '11', '22'),
+        pick('k', n, i, 'crm', 'app'), at
         FROM loads, unnest(ARRAY['home', 'work', NULL]) kind WHERE n < 9 AND i < 5;
+    INSERT INTO sat_phone SELECT client_hk, kind, phone, 'copy', load_date
+        FROM sat_phone JOIN loads ON (hk, at) = (client_hk, load_date) WHERE i = 2;
     INSERT INTO lnk_sale SELECT 's' || n || '.' || i, hk, 'i' || (n * i % 7), 'till', at FROM loads WHERE i < 3;
-    INSERT INTO lnk_stock SELECT 't' || n, 'i' || n % 5, 'p' || n % 3, 'till', '2024-01-01' FROM generate_series(1, 9) n";
+    INSERT INTO lnk_stock SELECT 't' || n, 'i' || n % 5, 'p' || n % 3, 'till', '2024-01-01'
+        FROM generate_series(1, 9) n";
 
 pub fn schema(timestamp: &str) -> String {
     let create =

@@ -83,6 +83,8 @@ fn faults_of_the_raw_vault_and_of_the_settings_are_named() {
     ] {
         assert_has(&report, message);
     }
+    project.write("scrim.toml", "");
+    assert_has(&project.run(&["check", "--model", "v.hdv"]).unwrap_err(), "table \"hub_gone\" is not found");
     for (text, message) in [
         ("vaults.v.model = 'gone.hbv'", "gone.hbv: cannot read the file"),
         ("[vaults.v]\nmodel = 'v.hbv'\nhidden = ['sat_crn']", "scrim.toml:3: vault \"v\" has no table \"sat_crn\""),

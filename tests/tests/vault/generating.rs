@@ -72,7 +72,8 @@ wrote source.hdv
     assert_has(&with_hidden, "private: hub_private, sat_private");
 
     project.run(&["vault", "load", "--model", "source.hdv"]).unwrap();
-    let lines = "SELECT order_id, state, sku, line, amount FROM sat_lnk_order_line JOIN lnk_order_line USING (lnk_order_line_hk)
+    let lines = "SELECT order_id, state, sku, line, amount FROM sat_lnk_order_line JOIN lnk_order_line
+        USING (lnk_order_line_hk)
         JOIN hub_item USING (item_hk) JOIN hub_order USING (order_hk) JOIN sat_order USING (order_hk)";
     assert_eq!(sorted(&mut database, lines), ["7|open|a<&|1|3", "7|open|a<&|2|4"]);
     let bosses = "SELECT own.name, own.country, pay FROM lnk_staff_hierarchy l JOIN sat_staff own USING (staff_hk)

@@ -9,7 +9,8 @@ use crate::{assert_has, project, serve, sorted};
 fn a_key_keeps_its_durable_key_and_its_rows_join_that_history() {
     let (project, mut database) = project("identities");
     database.lines(
-        "CREATE TABLE person (code text, town text); CREATE TABLE pair (code text, twin text, mdm text, best text, until date);
+        "CREATE TABLE person (code text, town text);
+         CREATE TABLE pair (code text, twin text, mdm text, best text, until date);
          INSERT INTO person VALUES ('A', 'Ghent'), ('C', 'Oslo'), ('X', 'Turin');
          INSERT INTO pair VALUES ('A', 'B', NULL, 'a', NULL), ('C', 'D', 'm1', NULL, NULL)",
     );
@@ -28,8 +29,8 @@ fn a_key_keeps_its_durable_key_and_its_rows_join_that_history() {
         satellite("sat_person", "hub=hub_person recordSource=person", "town"),
     ];
     project.data_vault("v", "targetDatabase=db", &raw);
-    let map = "parentHubName=hub_person sameAsLinkName=same masterHashField=person_hk duplicateHashField=twin_hk mdmIdField=mdm \
-               preferredBusinessKeyField=best effectivitySatelliteName=sat_same effectivityToField=until";
+    let map = "parentHubName=hub_person sameAsLinkName=same masterHashField=person_hk duplicateHashField=twin_hk \
+        mdmIdField=mdm preferredBusinessKeyField=best effectivitySatelliteName=sat_same effectivityToField=until";
     let tables = [
         scd2("history", "sat_person", &settings("identityMapName=map includeHubBusinessKeys=Y")),
         scd2("known", "sat_person", &settings("identityMapName=map identityUnmappedPolicy=drop")),

@@ -15,7 +15,8 @@ fn load(project: &Project, day: &str) -> Result<String, String> {
 fn shop(database: &str, configuration: &str, words: &str) -> (Project, Client) {
     let (project, mut client) = project(database);
     client.lines(
-        r"CREATE TABLE buyer (id int, name text, note text); CREATE TABLE sale (id numeric(5, 2), sku text, line int, price numeric);
+        r"CREATE TABLE buyer (id int, name text, note text);
+          CREATE TABLE sale (id numeric(5, 2), sku text, line int, price numeric);
           INSERT INTO buyer VALUES (1, E'a\t''\\N\n', 'x'), (2, NULL, 'x'), (2, NULL, 'again'), (3, 'oak', 'x');
           INSERT INTO sale VALUES (1, ' ab ', 1, 9.5), (1, 'AB', 2, 9.5), (2, NULL, 1, NULL)",
     );
@@ -86,7 +87,10 @@ fn a_load_that_fails_or_is_killed_leaves_nothing_and_can_be_run_again() {
     let (project, mut database) = shop("failures", "generateForeignKeys=Y", "");
     load(&project, "2024-01-01").unwrap();
     assert_eq!(database.lines(COUNTS), ["3|2|3|3|3"]);
-    database.lines("INSERT INTO buyer VALUES (4, 'secret one', ''), (4, 'secret two', ''); INSERT INTO sale VALUES (4, 'cd', 1, 1)");
+    database.lines(
+        "INSERT INTO buyer VALUES (4, 'secret one', ''), (4, 'secret two', '');
+        INSERT INTO sale VALUES (4, 'cd', 1, 1)",
+    );
     let refusal = load(&project, "2024-02-01").unwrap_err();
     assert_has(&refusal, "different rows for \"sat_buyer\"");
     database.lines("DELETE FROM buyer WHERE name = 'secret two'; ALTER TABLE sat_buyer ALTER name TYPE varchar(7)");
@@ -137,7 +141,10 @@ fn what_is_not_ours_is_not_written_and_an_option_that_we_lack_is_refused_by_name
 #[test]
 fn keys_of_every_type_and_format_are_hashed_as_hop_writes_them() {
     let (project, mut database) = project("formats");
-    database.lines(r"CREATE TABLE t AS SELECT 5::float8 AS n, true AS b, date '2024-01-31' AS d, '\x61e9'::bytea AS x, ' ß' AS s, NULL AS e");
+    database.lines(
+        r"CREATE TABLE t AS SELECT 5::float8 AS n, true AS b, date '2024-01-31' AS d,
+        '\x61e9'::bytea AS x, ' ß' AS s, NULL AS e",
+    );
     project.service("source", &[hop::table("t", "db", "n:Number b:Boolean d:Date x:Binary s e")]);
     let parts = tag("sourceFieldNames", &["s", "e", "n"].map(|name| text("sourceFieldName", name)).concat());
     let composite = tag("businessKeys", &(settings("name=whole composite=Y") + &parts));
@@ -180,7 +187,10 @@ fn a_feed_is_a_record_of_the_catalog_or_a_card_and_a_masked_one_needs_the_state(
     let record =
         json!({"physicalFile": {"folder": "${PROJECT_HOME}", "includeFileMask": "codes.csv"}, "dvSource": source});
     project.write("catalog-data/hop/p/sources/codes.json", record.to_string());
-    let source = json!({"sourceType": "MASKING", "sourceIndicator": "HR", "maskingSourceModelFilename": "source.hsm", "maskingSourceName": "masked"});
+    let source = json!({
+        "sourceType": "MASKING", "sourceIndicator": "HR",
+        "maskingSourceModelFilename": "source.hsm", "maskingSourceName": "masked",
+    });
     project.write("catalog-data/hop/p/sources/people.json", json!({"dvSource": source}).to_string());
     let reference = |name, mode| {
         table(

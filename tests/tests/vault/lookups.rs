@@ -37,7 +37,8 @@ fn a_filter_on_either_key_reaches_the_index_of_each_satellite() {
     let rows_read = || {
         let mut observer = POSTGRES.connect("lookups");
         eventually(|| observer.lines("SELECT count(*) FROM pg_stat_activity WHERE datname = 'lookups'") == ["1"]);
-        let sql = "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)";
+        let sql = "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
+            + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)";
         observer.lines(sql)[0].parse::<u64>().unwrap()
     };
     let (before, gateway) = (rows_read(), serve(&project, "v"));

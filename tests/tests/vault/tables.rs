@@ -19,7 +19,8 @@ fn versions(outputs: &str, attributes: &str, states: &str, sources: &str) -> Str
          ) q GROUP BY k, d, {attributes}, after)
          SELECT {outputs}, CASE WHEN after IS NULL THEN {START} ELSE first END,
              coalesce((SELECT min(t) FROM state n WHERE {} AND n.t > last), {END})
-         FROM (SELECT *, (SELECT string_agg(DISTINCT src::text COLLATE \"C\", ', ' ORDER BY src::text COLLATE \"C\") FROM ({sources}) r
+         FROM (SELECT *, (SELECT string_agg(DISTINCT src::text COLLATE \"C\", ', ' ORDER BY src::text COLLATE \"C\")
+             FROM ({sources}) r
              WHERE {} AND r.t BETWEEN first AND last) AS sources FROM run s) s",
         same_key("p"),
         same_key("n"),
@@ -30,7 +31,8 @@ fn versions(outputs: &str, attributes: &str, states: &str, sources: &str) -> Str
 /// The value in the newest row of a satellite at the instant `e.t`, among those that meet a condition.
 fn latest(value: &str, satellite: &str, condition: &str) -> String {
     format!(
-        "(SELECT {value} FROM {satellite} WHERE client_hk = e.k AND load_date <= e.t AND {condition} ORDER BY load_date DESC LIMIT 1)"
+        "(SELECT {value} FROM {satellite} WHERE client_hk = e.k AND load_date <= e.t AND {condition}
+         ORDER BY load_date DESC LIMIT 1)"
     )
 }
 
@@ -97,9 +99,12 @@ fn cases() -> Vec<(String, &'static str, String)> {
     let range = "rangeStart=FIXED_DATE rangeStartFixed=2024-01-10 rangeEnd=FIXED_DATE rangeEndFixed=2024-03-01";
     let query = "SELECT client_hk AS id, visits, load_date AS seen FROM sat_web WHERE visits > 5;";
     let seen = "SELECT client_hk AS k, 0 AS d, load_date AS t, 'busy' AS src, * FROM sat_web WHERE visits > 5";
-    let template = "{% set names = ['name', 'tier'] %}SELECT {% for name in names %}max({{ name }}) AS {{ name }}, {% endfor %}\
-        {{ plus('count(*)', var('more')) }} AS Versions, item FROM {{ ref('plain') }} JOIN {{ source('till', 'lnk_sale') }} \
-        USING (CLIENT_HK), LATERAL (SELECT item_hk AS item) i WHERE name <> 'Ash' AND valid_to > '9000-01-01' GROUP BY item; -- done";
+    let template = "{% set names = ['name', 'tier'] %}SELECT {% for name in names %}max({{ name }}) AS {{ name }}, \
+        {% endfor %}\
+        {{ plus('count(*)', var('more')) }} AS Versions, item FROM {{ ref('plain') }} \
+            JOIN {{ source('till', 'lnk_sale') }} \
+        USING (CLIENT_HK), LATERAL (SELECT item_hk AS item) i WHERE name <> 'Ash' AND valid_to > '9000-01-01'
+            GROUP BY item; -- done";
     vec![
         (
             scd2("plain", "sat_crm", &settings("includeHubBusinessKeys=Y")),
@@ -132,7 +137,11 @@ fn cases() -> Vec<(String, &'static str, String)> {
             versions(&format!("k, coalesce(tier, 4) * 2, upper({code}) || coalesce(tier, 4) * 2"), "tier", crm, crm),
         ),
         (
-            scd2("merged", "sat_crm sat_web", &(two.clone() + &configs(&["satelliteName=sat_web sourceIndicatorValue=It's"]))),
+            scd2(
+                "merged",
+                "sat_crm sat_web",
+                &(two.clone() + &configs(&["satelliteName=sat_web sourceIndicatorValue=It's"])),
+            ),
             "*",
             both("true", "true"),
         ),
@@ -143,7 +152,10 @@ fn cases() -> Vec<(String, &'static str, String)> {
                 &[
                     two,
                     settings("sourceCalendarName=calendar"),
-                    configs(&["satelliteName=sat_crm sourceId=crm", "satelliteName=sat_web sourceId=WEB sourceIndicatorValue=It's"]),
+                    configs(&[
+                        "satelliteName=sat_crm sourceId=crm",
+                        "satelliteName=sat_web sourceId=WEB sourceIndicatorValue=It's",
+                    ]),
                 ]
                 .concat(),
             ),
@@ -175,7 +187,12 @@ fn cases() -> Vec<(String, &'static str, String)> {
             pit("generate_series(timestamp '2024-01-14 23:59:59', '2024-03-01', '7 days')", &["sat_crm", "sat_phone"]),
         ),
         (
-            derived("PIT", "monthly", "hub_client sat_web", &settings("cadence=MONTHLY snapshotAnchor=START_OF_PERIOD rangeStart=EARLIEST_HUB_LOAD")),
+            derived(
+                "PIT",
+                "monthly",
+                "hub_client sat_web",
+                &settings("cadence=MONTHLY snapshotAnchor=START_OF_PERIOD rangeStart=EARLIEST_HUB_LOAD"),
+            ),
             "*",
             pit("generate_series(timestamp '2024-01-01', current_date - 1, '1 month')", &["sat_web"]),
         ),
@@ -190,7 +207,10 @@ fn cases() -> Vec<(String, &'static str, String)> {
                 "weighed",
                 "hub_item hub_client",
                 &(settings("weightField=weight")
-                    + &text("sqlQuery", "SELECT client_hk, item_hk, count(*) / 4.0 AS weight FROM {{ ref('lnk_sale') }} GROUP BY 1, 2")),
+                    + &text(
+                        "sqlQuery",
+                        "SELECT client_hk, item_hk, count(*) / 4.0 AS weight FROM {{ ref('lnk_sale') }} GROUP BY 1, 2",
+                    )),
             ),
             "*",
             "SELECT item_hk, client_hk, count(*) / 4::float8 FROM lnk_sale GROUP BY 1, 2".into(),
@@ -220,14 +240,21 @@ fn cases() -> Vec<(String, &'static str, String)> {
             "TABLE sat_web".into(),
         ),
         (
-            business_table("busy_total", "SELECT sum(b.visits), count(*) FROM {{ ref('busy') }} b JOIN {{ ref('web') }} USING (client_hk)"),
+            business_table(
+                "busy_total",
+                "SELECT sum(b.visits), count(*) FROM {{ ref('busy') }} b JOIN {{ ref('web') }} USING (client_hk)",
+            ),
             "*",
             "SELECT sum(b.visits), count(*) FROM sat_web b JOIN sat_web w USING (client_hk) WHERE b.visits > 5".into(),
         ),
         (
-            hop::with(&business_table("summary", template), &list("sql_sources/sql_source", &["sourceName=till tableName=lnk_sale"])),
+            hop::with(
+                &business_table("summary", template),
+                &list("sql_sources/sql_source", &["sourceName=till tableName=lnk_sale"]),
+            ),
             "name, tier, versions, item",
-            "SELECT max(name), max(tier), count(*) + 10, item_hk FROM lnk_sale JOIN (SELECT DISTINCT ON (client_hk) * FROM sat_crm \
+            "SELECT max(name), max(tier), count(*) + 10, item_hk FROM lnk_sale \
+             JOIN (SELECT DISTINCT ON (client_hk) * FROM sat_crm \
              ORDER BY client_hk, load_date DESC) s USING (client_hk) WHERE name <> 'Ash' GROUP BY item_hk"
                 .into(),
         ),
@@ -283,7 +310,8 @@ fn a_version_has_the_source_of_its_best_ranked_value_and_a_delta_source_passes_n
     let (project, mut database) = project("ranks");
     database.lines(
         &(clients::schema("timestamp")
-            + "INSERT INTO sat_crm (client_hk, name, load_date) VALUES ('k', 'ash', '2024-01-01'), ('k', 'oak', '2024-04-01');
+            + "INSERT INTO sat_crm (client_hk, name, load_date)
+                   VALUES ('k', 'ash', '2024-01-01'), ('k', 'oak', '2024-04-01');
                INSERT INTO sat_web (client_hk, name, load_date)
                    VALUES ('k', 'ash', '2024-02-01'), ('k', 'elm', '2024-03-01'), ('k', NULL, '2024-05-01')"),
     );

@@ -61,7 +61,8 @@ impl Scd2 {
         );
         // An outer join would hide the key from both indexes.
         let unmapped = format!(
-            " UNION ALL SELECT {key}, {key}, NULL, NULL{rest} WHERE {kept} AND NOT EXISTS (SELECT FROM {map} m WHERE {in_force})"
+            " UNION ALL SELECT {key}, {key}, NULL, NULL{rest} \
+             WHERE {kept} AND NOT EXISTS (SELECT FROM {map} m WHERE {in_force})"
         );
         mapped + if *keeps_unmapped { &unmapped } else { "" }
     }
@@ -81,17 +82,21 @@ impl Scd2 {
         format!("WINDOW w AS (PARTITION BY {} ORDER BY {order})", if self.has_driving_key { "k, d" } else { "k" })
     }
 
-    /// The rows with their number `n` in their key's history, the time `until` of the next, and `more`.
-    pub(super) fn numbered(&self, more: &str) -> String {
+    /// What orders the rows of one instant, of which the last counts. What cannot differ is left out, so that an
+    /// index can give the order.
+    pub(super) fn ties(&self) -> String {
         let is_functional = |input: &Input| input.table.name_of(Role::LoadDate) != Some(&input.time_column);
-        // Of the rows of one instant, the last counts. What cannot differ is left out, for an index to give the order.
         let ties = [
             (", i", self.inputs.len() > 1),
             (", l", self.inputs.iter().any(is_functional)),
             (", raw", self.map.is_some()),
         ];
-        let ties: String = ties.into_iter().filter_map(|(key, may_differ)| may_differ.then_some(key)).collect();
-        let window = self.window(&format!("t{ties}"));
+        ties.into_iter().filter_map(|(key, may_differ)| may_differ.then_some(key)).collect()
+    }
+
+    /// The rows with their number `n` in their key's history, the time `until` of the next, and `more`.
+    pub(super) fn numbered(&self, more: &str) -> String {
+        let window = self.window(&format!("t{}", self.ties()));
         format!("SELECT *, row_number() OVER w AS n, lead(t) OVER w AS until{more} FROM ({}) r {window}", self.rows())
     }
 
@@ -109,7 +114,7 @@ impl Scd2 {
         format!("SELECT * FROM (SELECT *{} FROM ({marked}) r {window}) r WHERE {LAST_OF_INSTANT}", joined(latest, ""))
     }
 
-    /// Whether an attribute differs from that of the row which `neighbour`, `lag` or `lead`, reaches.
+    /// Whether an attribute differs from that of the row that the window function `neighbour` reaches.
     pub(super) fn differs(&self, neighbour: &str) -> String {
         joined((0..self.targets.len()).map(|at| format!(" OR a{at} IS DISTINCT FROM {neighbour}(a{at}) OVER w")), "")
     }

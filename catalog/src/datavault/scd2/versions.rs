@@ -11,27 +11,49 @@ use crate::datavault::sql::{joined, literal};
 
 impl Scd2 {
     pub(super) fn versions(&self) -> String {
-        let (instants, value, order, sources) = match self.inputs.len() {
+        let (ends, order, sources) = match self.inputs.len() {
+            1 if self.is_as_loaded && self.ties().is_empty() => (self.ends_in_one_pass(), "t", self.own_sources()),
             1 => {
                 let rows = self.numbered(", min(src) OVER w <> max(src) OVER w AS is_mixed");
-                (format!("SELECT * FROM ({rows}) r WHERE {LAST_OF_INSTANT}"), "v", "t", self.own_sources())
+                let instants = format!("SELECT * FROM ({rows}) r WHERE {LAST_OF_INSTANT}");
+                (self.ends(&instants, "v", "t"), "t", self.own_sources())
             }
             inputs => {
                 let marks: Vec<_> = (0..inputs).map(|input| (format!("last{input}"), format!("i = {input}"))).collect();
-                (self.instants(&marks, |at| format!("last{}", self.mappings[at].input)), "latest", "n", self.labels())
+                let instants = self.instants(&marks, |at| format!("last{}", self.mappings[at].input));
+                (self.ends(&instants, "latest", "n"), "n", self.labels())
             }
         };
-        // Without ranks, each target has one mapping.
-        let attributes = joined((0..self.targets.len()).map(|at| format!(", {value}{at} AS a{at}")), "");
-        let window = self.window(order);
-        let ends = format!(
-            "SELECT *, until IS NULL{} AS is_end FROM (SELECT *{attributes} FROM ({instants}) r) r {window}",
-            self.differs("lead")
-        );
         let runs = format!(
-            "SELECT *, lag(until) OVER w AS since, COALESCE(lag(n) OVER w, 0) AS before FROM ({ends}) r WHERE is_end {window}"
+            "SELECT *, lag(until) OVER w AS since, COALESCE(lag(n) OVER w, 0) AS before \
+             FROM ({ends}) r WHERE is_end {}",
+            self.window(order)
         );
         format!("SELECT *, {sources} AS sources FROM ({runs}) e")
+    }
+
+    /// The rows with their attributes. Without ranks, each has one mapping, whose column starts with `value`.
+    fn with_attributes(&self, rows: &str, value: &str) -> String {
+        let attributes = (0..self.targets.len()).map(|at| format!(", {value}{at} AS a{at}"));
+        format!("SELECT *{} FROM ({rows}) r", joined(attributes, ""))
+    }
+
+    /// The instants, each with whether it `is_end` of its run.
+    fn ends(&self, instants: &str, value: &str, order: &str) -> String {
+        let (differs, instants) = (self.differs("lead"), self.with_attributes(instants, value));
+        format!("SELECT *, until IS NULL{differs} AS is_end FROM ({instants}) r {}", self.window(order))
+    }
+
+    /// The same for the commonest table, in two thirds of the time. The frame ends at the last row of the next instant.
+    /// A load adds only changes, so a run of several rows is too rare to be worth watching the sources for.
+    fn ends_in_one_pass(&self) -> String {
+        format!(
+            "SELECT *, row_number() OVER w AS n, lead(t) OVER w AS until, true AS is_mixed, \
+             lead(t) OVER w IS NULL OR (lead(t) OVER w <> t AND (false{})) AS is_end FROM ({}) r {}",
+            self.differs("last_value"),
+            self.with_attributes(&self.rows(), "v"),
+            self.window("t GROUPS BETWEEN CURRENT ROW AND 1 FOLLOWING")
+        )
     }
 
     /// The record sources of a run's rows. They are read again only if it has several, and the key has had several.
