@@ -69,7 +69,9 @@ impl<'a> Destination<'a> {
             None => {
                 self.refuse_orphans(target, &self.name).await?;
                 self.index(target).await?;
-                target.run(&format!("ANALYZE {}", self.name)).await?;
+                // Lookups need these at once. Autovacuum sees to the attributes, whose texts take long to sort.
+                let keys = [Role::Hash, Role::HubHash, Role::Key, Role::LoadDate].map(|role| self.with_role(role));
+                target.run(&format!("ANALYZE {} ({})", self.name, list(keys.into_iter().flatten(), ", "))).await?;
                 self.copied
             }
         };
