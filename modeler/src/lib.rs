@@ -24,7 +24,7 @@ pub mod verify;
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
 pub use proposal::Proposal;
-use scrim_catalog::{Card, Definition, Model, Project, Service};
+use scrim_catalog::{Card, Definition, Model, Project, Service, Severity};
 
 /// How many statements are sent to the sources at once.
 const CONCURRENCY: usize = 4;
@@ -58,6 +58,13 @@ pub fn is_vault(service: &Service) -> bool {
 
 fn source_services(project: &Project) -> Vec<&Service> {
     project.services().iter().filter(|service| !is_vault(service)).collect()
+}
+
+/// Says that some of these cards are broken, and why the first is. The usual cause is a missing `--environment`.
+pub fn broken_cards<'a>(cards: impl IntoIterator<Item = &'a Card>) -> Option<String> {
+    let problems = cards.into_iter().filter_map(|card| card.definition.as_ref().err());
+    let problems: Vec<_> = problems.filter(|problem| problem.severity == Severity::Error).collect();
+    Some(format!("cards that are broken: {}, first {}", problems.len(), problems.first()?))
 }
 
 /// The card that the name means in the model's own SQL.

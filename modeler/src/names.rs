@@ -47,7 +47,8 @@ pub fn check_file_name(what: &str, name: &str) -> Result<()> {
     ensure!(name.len() <= MAX_FILE_NAME_BYTES, "{what} {name:?} is longer than {MAX_FILE_NAME_BYTES} bytes");
     ensure!(
         as_file_name(name) == name,
-        "{what} {name:?} cannot name a file: it holds a slash, a backslash, \"..\" or a control character, or starts with a dot"
+        "{what} {name:?} cannot name a file: it holds a slash, a backslash, \"..\" or a control character, \
+         or starts with a dot"
     );
     Ok(())
 }

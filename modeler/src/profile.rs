@@ -165,7 +165,8 @@ impl<'a> Profiler<'a, '_> {
         };
         let sql = format!(
             "SELECT count(*), min(n), max(n), sum(CASE WHEN n = 0 AND {} THEN 1 ELSE 0 END)
-             FROM (SELECT s.*, count(t.{}) AS n FROM (SELECT DISTINCT * FROM ({rows}) r) s LEFT JOIN {other} t ON {} GROUP BY {}) g",
+             FROM (SELECT s.*, count(t.{}) AS n FROM (SELECT DISTINCT * FROM ({rows}) r) s
+                   LEFT JOIN {other} t ON {} GROUP BY {}) g",
             each(&|at| format!("k{at} IS NOT NULL"), " AND "),
             quote_name(&to.columns[0]),
             each(&|at| format!("s.k{at} = t.{}", quote_name(&to.columns[at])), " AND "),

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use scrim_catalog::Project;
-use scrim_modeler::{choose_any_service, diagram, is_vault};
+use scrim_modeler::{broken_cards, choose_any_service, diagram, is_vault};
 
-use super::modeling::{ModelFlags, OutputFlags};
+use super::modeling::{ModelFlags, OutputFlags, remark};
 use super::vault::{is_source_model, model_file};
 
 /// Draw a model as an SVG, from the project's files alone
@@ -60,7 +60,11 @@ fn of_service(project: &Project, name: Option<&str>) -> Result<diagram::Diagram>
         (service, model) if is_vault(service) => {
             Ok(scrim_datavault::diagram(&project.data_vault(model.file())?, std::slice::from_ref(service))?)
         }
-        (service, model) => diagram::of_model(project, service, model),
+        (service, model) => {
+            broken_cards(model.cards())
+                .inspect(|broken| remark(&format!("warning: masks are not marked on the {broken}")));
+            diagram::of_model(project, service, model)
+        }
     }
 }
 

@@ -70,9 +70,7 @@ impl Init {
         let project = format!("--project {folder} --environment {environment}");
         let (tables, relationships) = (created.tables, created.relationships);
         let lines = [
-            format!(
-                "Made the project {folder} with the service {service} (tables: {tables}, relationships: {relationships})."
-            ),
+            format!("Made {folder}, with the service {service} (tables: {tables}, relationships: {relationships})."),
             "Nothing is masked yet. Next:".to_owned(),
             format!("  scrim mask {project}"),
             format!("  scrim user add analyst --grant {service} --password-stdin"),

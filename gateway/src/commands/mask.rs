@@ -16,7 +16,8 @@ pub struct Mask {
     #[command(flatten)]
     model: ModelFlags,
     /// How many rows of each card to look at. With 0, columns are judged by name alone
-    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 200, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 200)]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=100_000))]
     sample: u32,
     /// A card or a column to leave as it is
     #[arg(long, env = "SCRIM_SKIP", value_name = "CARD[.COLUMN]")]

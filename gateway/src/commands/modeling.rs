@@ -48,7 +48,7 @@ impl AcceptFlag {
     pub fn settle(&self, proposal: Proposal, if_empty: &str) -> Result<()> {
         // A reader that stops early must not decide whether the files are written.
         let lines = proposal.changes.iter().cloned().chain(proposal.notes.iter().map(|note| format!("note: {note}")));
-        let is_empty = proposal.changes.is_empty();
+        let is_empty = proposal.changes.is_empty() && proposal.failures.is_empty();
         _ = lines.chain(is_empty.then(|| if_empty.to_owned())).try_for_each(|line| tell(&line));
         self.write(proposal)
     }

@@ -23,7 +23,8 @@ pub struct Profile {
     #[arg(long, env = "SCRIM_EXACT_UP_TO", value_name = "ROWS", default_value_t = 100_000)]
     exact_up_to: u32,
     /// How many rows of such a card to look up at the other end
-    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 10_000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     sample: u32,
     #[command(flatten)]
     format: ListFormat,

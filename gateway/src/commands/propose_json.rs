@@ -28,7 +28,8 @@ pub struct ProposeJson {
     #[arg(long, env = "SCRIM_DOCUMENT", value_name = "FILE")]
     document: Option<PathBuf>,
     /// How many documents to sample
-    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, env = "SCRIM_SAMPLE", value_name = "ROWS", default_value_t = 1000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     sample: u32,
     /// The name of the first card, and the start of the others' [default: CARD_COLUMN]
     #[arg(long, env = "SCRIM_NAME", value_name = "NAME")]

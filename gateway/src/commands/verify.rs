@@ -27,7 +27,8 @@ pub struct Verify {
     #[arg(long, env = "SCRIM_QUERIES", value_name = "FILE")]
     queries: Vec<PathBuf>,
     /// How many queries to generate
-    #[arg(long, env = "SCRIM_COUNT", value_name = "QUERIES", default_value_t = 100, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+    #[arg(long, env = "SCRIM_COUNT", value_name = "QUERIES", default_value_t = 100)]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     count: u32,
     /// Generates the queries of an earlier run again [default: random]
     #[arg(long, env = "SCRIM_SEED", value_name = "NUMBER")]

@@ -55,7 +55,10 @@ pub async fn diff(inspector: &Inspector, request: &DiffRequest, progress: Progre
     // A record's own acknowledgements count, and those made since it was tagged.
     let accepted =
         expected.iter().chain(&working).flat_map(|it| it.acknowledged.iter().map(|id| (&*it.name, id.trim())));
-    let judge = Judge { cards: &cards, group: group.as_ref(), accepted: accepted.collect() };
+    let broken = crate::broken_cards(catalog.cards());
+    let judge =
+        Judge { cards: &cards, group: group.as_ref(), accepted: accepted.collect(), is_blind: broken.is_some() };
+    report.warnings.extend(broken.map(|broken| format!("every field counts as mapped, for the {broken}")));
     let mut issues = Vec::new();
     if let Side::Live = request.actual {
         let live = Live::new(inspector, &expected).await?;
@@ -118,6 +121,8 @@ struct Judge<'a> {
     group: Option<&'a Group>,
     /// Feeds, and the ids of their issues.
     accepted: BTreeSet<(&'a str, &'a str)>,
+    /// What a broken card reads is not known.
+    is_blind: bool,
 }
 
 impl Judge<'_> {
@@ -176,7 +181,7 @@ impl Judge<'_> {
         let source_name = record.fields.iter().find(|it| Some(&*it.column.name) == field).map(|it| &*it.source_name);
         let readers = self.cards.readers(record, source_name);
         let tables = self.group.map(|group| group.readers(&record.name, field)).unwrap_or_default();
-        let is_mapped = !tables.is_empty() || readers.iter().any(|reader| !reader.card.hidden);
+        let is_mapped = self.is_blind || !tables.is_empty() || readers.iter().any(|reader| !reader.card.hidden);
         let cards = readers.iter().map(|reader| format!("{}.{}", reader.service.name, reader.card.name)).collect();
         (Issue { cards, tables, ..issue }, is_mapped)
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use scrim_catalog::xml::Element;
 use scrim_catalog::{Project, read_json_object};
 
@@ -45,6 +45,7 @@ impl Group {
             let root = Element::parse(&bytes).map_err(|fault| fault.in_file(&file))?;
             root.items("tables", "table").for_each(|table| group.add_table(project, table));
         }
+        ensure!(!group.feeds.is_empty(), "the models of group {name:?} are missing, or use no feed");
         Ok(group)
     }
 

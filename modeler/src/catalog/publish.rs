@@ -185,7 +185,8 @@ fn new_record(catalog: &Catalog, card: &Card, declared: &[Column], model_file: &
         _ => json!({"modelType": "SOURCE_MODEL", "modelFilename": model_file, "modelElementName": card.name}),
     };
     json!({
-        "namespace": catalog.namespace(), "name": card.feed_name, "type": "DV_SOURCE", "description": "", "origin": origin,
+        "namespace": catalog.namespace(), "name": card.feed_name, "type": "DV_SOURCE", "description": "",
+        "origin": origin,
         "tags": ["DV Source", "CHANGES_ONLY"], "glossaryTerms": [], "customProperties": {}, "qualityRules": [],
         "validationAcknowledgements": [],
         "dvSource": {
@@ -207,7 +208,8 @@ fn field(card: &Card, position: usize, declared: &Column) -> Value {
     let (hop_type, size) = (column.hop_type.or_string(), |size: Option<u32>| size.map(|size| size.to_string()));
     let settings = Some(conversion.settings()).filter(|settings| !settings.is_empty()).map(Value::from_iter);
     let mut field = json!({
-        "name": column.name, "hopType": hop_type.number(), "length": size(column.length), "precision": size(column.precision),
+        "name": column.name, "hopType": hop_type.number(),
+        "length": size(column.length), "precision": size(column.precision),
         "sourceDataType": if column.source_type.is_empty() { hop_type.to_string() } else { column.source_type },
         "primaryKeyPosition": column.key_position.unwrap_or(0),
         "sourceStreamName": (column.name != declared.name).then_some(&declared.name),

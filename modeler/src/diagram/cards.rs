@@ -1,8 +1,8 @@
 //! A source model as boxes and lines, from its files alone.
 
 use anyhow::Result;
-use scrim_catalog::{Card, CardId, CardKind, Definition, Model, Project, RelationshipEnd, Service, mentions};
-use scrim_planner::{CardSources, card_sources};
+use scrim_catalog::{Card, CardId, CardKind, Definition, Mask, Model, Project, RelationshipEnd, Service, mentions};
+use scrim_planner::{CardSources, ColumnSource, card_sources};
 
 use super::{Colour, Diagram, Edge, End, Mark, Row, Shape};
 use crate::document::Document;
@@ -31,13 +31,19 @@ pub fn of_model(project: &Project, service: &Service, model: &Model) -> Result<D
 
 fn shape(project: &Project, sources: &CardSources, position: Option<(i64, i64)>) -> Shape {
     let card = sources.card;
-    let policies = project.policy().restrictions(&Default::default(), sources.model, card).masks;
+    // A policy's mask holds in every card that is built on its own.
+    let is_masked = |source: &ColumnSource| {
+        let covers = |mask: &Mask| {
+            source.path.contains(&&*mask.subject.card().name) && source.column == Some(mask.column.to_lowercase())
+        };
+        source.is_masked || project.policy().masks().iter().any(covers)
+    };
+    let own_masks = project.policy().restrictions(&Default::default(), sources.model, card).masks;
     let row = |name: &str, detail: String, is_key: bool| Row {
         name: name.to_owned(),
         detail,
         is_key,
-        is_masked: sources.of(name).iter().any(|source| source.is_masked)
-            || policies.iter().any(|(mask, _)| mask.column == name),
+        is_masked: sources.of(name).iter().any(is_masked) || own_masks.iter().any(|(mask, _)| mask.column == name),
     };
     let rows = match &card.definition {
         Ok(Definition::FreeSql(query)) => sources

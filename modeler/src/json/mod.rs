@@ -57,8 +57,9 @@ pub async fn propose(inspector: &Inspector, request: &Request) -> Result<Proposa
 
     let keys = declared.into_iter().filter(|column| column.key_position.is_some()).collect();
     let parent = Parent { kind: card.kind, card: card.name.clone(), column, keys };
-    let reader = model.cards().iter().find(|other| {
-        matches!(&other.definition, Ok(Definition::Json(json)) if json.parent == card.id && json.document_column == parent.column)
+    let reader = model.cards().iter().find(|other| match &other.definition {
+        Ok(Definition::Json(json)) => json.parent == card.id && json.document_column == parent.column,
+        _ => false,
     });
     if let (Some(reader), None) = (reader, &request.name) {
         anyhow::bail!("{reader} reads that column already: give --name to add more cards");

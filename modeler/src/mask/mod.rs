@@ -69,6 +69,8 @@ pub async fn propose(inspector: &Inspector, request: &Request, progress: Progres
     let steps = served.iter().map(|sources| examine(inspector, service, sources, request.sample_rows)).collect();
 
     let (mut proposal, mut subjects) = (Proposal::default(), Vec::new());
+    let unseen = crate::broken_cards(names.listed().filter(|card| !request.skipped.contains(&card.name)));
+    proposal.failures.extend(unseen.map(|broken| format!("not looked at are the {broken}")));
     for (sources, (fields, failure)) in served.iter().zip(run_all(steps, progress).await) {
         if let Some(error) = failure {
             ensure!(!crate::is_unreachable(&error), "{error}; --sample 0 judges by name alone");

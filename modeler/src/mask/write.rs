@@ -1,6 +1,6 @@
 //! Puts a masking card in a card's place: it takes the name, the spot on the canvas and the relationships.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use scrim_catalog::{Card, CardKind, Column, Conversion, Definition, HopType, Model, VisualQuery};
@@ -35,7 +35,7 @@ pub fn write(root: &mut Node, model: &Model, subjects: &[Subject], notes: &mut V
         if let (Some(alias), false) = (card.alias(), passes_feed) {
             notes.push(format!("{}: its alias {alias} is its feed's name too, and is hidden with it", card.name));
         }
-        masks.push(masking_card(subject, node, &name).with(CardKind::Masking.feed_element(), feed));
+        masks.push(masking_card(subject, node, &name, notes).with(CardKind::Masking.feed_element(), feed));
         node.set(card.kind.feed_element(), if passes_feed { "" } else { &card.feed_name });
         hide(node, card, &name);
         renamed.insert((card.kind, card.name.as_str()), name);
@@ -69,10 +69,19 @@ fn queries(model: &Model) -> impl Iterator<Item = &VisualQuery> {
     })
 }
 
-fn masking_card(subject: &Subject, parent: &Node, parent_name: &str) -> Node {
+fn masking_card(subject: &Subject, parent: &Node, parent_name: &str, notes: &mut Vec<String>) -> Node {
     let card = subject.sources.card;
     let position = hsm::position(parent).unwrap_or_default();
-    let fields = subject.fields.iter().map(|field| {
+    let mut names = HashSet::new();
+    let (kept, repeated): (Vec<_>, Vec<_>) =
+        subject.fields.iter().partition(|it| names.insert(it.column.name.to_lowercase()));
+    for name in repeated.iter().map(|field| &field.column.name) {
+        notes.push(format!(
+            "{}.{name} is left off the masking card, which cannot tell it from another in case",
+            card.name
+        ));
+    }
+    let fields = kept.iter().map(|field| {
         let pattern = field.finding.as_ref().map_or("", |finding| &finding.pattern);
         hsm::column(CardKind::Masking, &field.column).with("patternName", pattern)
     });
@@ -80,7 +89,7 @@ fn masking_card(subject: &Subject, parent: &Node, parent_name: &str) -> Node {
         .with("parentSourceKind", card.kind.word())
         .with("parentSourceName", parent_name)
         .with_list("fields", fields)
-        .with_list("fieldTypeMappings", subject.fields.iter().filter_map(|field| type_mapping(card, &field.column)))
+        .with_list("fieldTypeMappings", kept.iter().filter_map(|field| type_mapping(card, &field.column)))
 }
 
 /// Clients must see the layout that the parent gave them. Its profiles may go by the source's type, which a masking

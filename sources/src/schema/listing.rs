@@ -19,15 +19,16 @@ type KeyRow = [String; 8];
 const YES: &str = "1";
 
 const POSTGRES_RELATIONS: &str = "
-    pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_' AND has_schema_privilege(n.oid, 'USAGE')";
 
 pub async fn postgres(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
     let tables = format!(
-        "SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)::int::text, (c.relkind IN ('v', 'm', 'f'))::int::text,
-                obj_description(c.oid, 'pg_class'),
-                (c.relispartition OR c.oid IN (SELECT objid FROM pg_catalog.pg_depend
-                                               WHERE deptype = 'e' AND classid = 'pg_catalog.pg_class'::regclass))::int::text
+        "SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)::int::text,
+                (c.relkind IN ('v', 'm', 'f'))::int::text, obj_description(c.oid, 'pg_class'),
+                (c.relispartition OR c.oid IN (
+                    SELECT objid FROM pg_catalog.pg_depend WHERE deptype = 'e' AND classid = c.tableoid))::int::text
          FROM {POSTGRES_RELATIONS} ORDER BY 1, 2"
     );
     let columns = format!(

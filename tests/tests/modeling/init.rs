@@ -88,7 +88,7 @@ fn odd_names_work_in_every_command() {
         "mask --yes",
         "profile --yes",
         "diagram",
-        "verify",
+        "verify --seed 1",
         "catalog publish",
         "catalog tag é.1",
         "catalog diff é.1 --fail-on warning",
@@ -113,8 +113,9 @@ fn mysql_gives_its_tables_keys_and_types() {
     assert_eq!(home.rows(r#"TABLE "a b""#), "x,y,big,price 1,k,18446744073709551615,1.50");
     assert_has(&home.rows(FOREIGN_KEYS), &[r#"FOREIGN KEY (y, x) REFERENCES ""a b""(y, x)"#]);
     assert!(!home.ok(&["check"]).contains("at the source"));
-    home.ok(&["catalog", "publish"]);
-    home.ok(&["catalog", "diff", "--fail-on", "warning"]);
+    for words in ["mask --yes", "profile", "verify --seed 1", "catalog publish", "catalog diff --fail-on warning"] {
+        home.ok(&Vec::from_iter(words.split(' ')));
+    }
     server.run("ALTER TABLE `a b` MODIFY price decimal(8,2)");
     assert_has(&home.fails(&["catalog", "diff"]), &["`decimal(10,2)` to `decimal(8,2)`"]);
 }
@@ -153,4 +154,19 @@ fn completions_know_the_commands_and_every_command_has_examples() {
             &[&format!("Examples:\n  scrim {}", words.join(" "))],
         );
     }
+}
+
+#[test]
+fn a_forgotten_environment_passes_for_no_clean_result() {
+    let (home, mut source) = Home::on_postgres("forgotten", "CREATE TABLE t (n int, email text)");
+    home.ok(&["catalog", "publish"]);
+    home.ok(&["catalog", "tag", "v1"]);
+    source.lines("ALTER TABLE t DROP n");
+    home.ok(&["import", "--yes"]);
+    home.ok(&["catalog", "publish"]);
+    fs::remove_file(home.path.join("environment.json")).unwrap();
+    for words in ["import", "mask --yes", "verify", "catalog publish", "catalog diff", "catalog diff v1 --to working"] {
+        assert_has(&home.fails(&Vec::from_iter(words.split(' '))), &["FORGOTTEN", "is not set"]);
+    }
+    assert_has(&home.run(&["diagram"], "").err, &["masks are not marked"]);
 }

@@ -9,7 +9,8 @@ fn personal_columns_are_found_by_name_and_by_sample_and_no_value_is_printed() {
     let (home, _) = Home::on_postgres(
         "personal",
         "CREATE TABLE customer (id int PRIMARY KEY, name text, handle text UNIQUE, notes jsonb, born date, city text, zip int);
-         CREATE TABLE visit (who text REFERENCES customer (handle)); CREATE TABLE product (name text);
+         CREATE TABLE visit (who text REFERENCES customer (handle), \"WHO\" text);
+         CREATE TABLE product (name text);
          INSERT INTO customer VALUES (1, 'Zelda', 'zelda@corp.org', '{\"to\": \"zelda@home.org\"}', '1980-01-02', 'Oslo', 1234)",
     );
     let before = home.read("models/personal.hsm");
@@ -34,6 +35,7 @@ fn personal_columns_are_found_by_name_and_by_sample_and_no_value_is_printed() {
     );
     home.ok(&["mask", "--yes", "--column", "customer.city"]);
     assert_eq!(home.rows("SELECT left(city, 5), zip = 1234 AS raw FROM customer"), "left,raw text-,f");
+    assert_eq!(home.rows("TABLE visit"), "who");
     assert_eq!(home.ok(&["mask"]), "there is nothing more to mask\n");
 }
 

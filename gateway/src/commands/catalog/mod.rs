@@ -1,15 +1,15 @@
 //! `scrim catalog`.
 
+mod diff;
+
 use anyhow::{Result, ensure};
 use clap::builder::FalseyValueParser;
-use clap::{Args, Subcommand, ValueEnum};
-use scrim_modeler::catalog::{
-    self, Catalog, DiffRequest, PublishRequest, Records, Selection, Severity, Side, TagRequest,
-};
+use clap::{Args, Subcommand};
+use scrim_modeler::catalog::{self, Catalog, PublishRequest, Records, Selection, TagRequest};
 use serde_json::Value;
 
 use super::listing::{Format, ListFormat, say};
-use super::modeling::{ModelFlags, OutputFlags, inspector, progress, remark, tell};
+use super::modeling::{ModelFlags, inspector, progress, remark, tell};
 use super::options::ProjectFlags;
 
 #[derive(Subcommand)]
@@ -20,9 +20,10 @@ Examples:
   scrim catalog diff --project shop v1")]
 pub enum CatalogCommand {
     /// Write each card's record to the working catalog
-    #[command(
-        after_help = "Examples:\n  scrim catalog publish --project shop\n  scrim catalog publish --project shop customer orders"
-    )]
+    #[command(after_help = "\
+Examples:
+  scrim catalog publish --project shop
+  scrim catalog publish --project shop customer orders")]
     Publish {
         #[command(flatten)]
         flags: CatalogFlags,
@@ -34,9 +35,10 @@ pub enum CatalogCommand {
         force: bool,
     },
     /// List the records
-    #[command(
-        after_help = "Examples:\n  scrim catalog list --project shop\n  scrim catalog list --project shop --tag v1 --format json"
-    )]
+    #[command(after_help = "\
+Examples:
+  scrim catalog list --project shop
+  scrim catalog list --project shop --tag v1 --format json")]
     List {
         #[command(flatten)]
         flags: CatalogFlags,
@@ -46,9 +48,10 @@ pub enum CatalogCommand {
         format: ListFormat,
     },
     /// Show one record
-    #[command(
-        after_help = "Examples:\n  scrim catalog show --project shop customer\n  scrim catalog show --project shop customer --tag v1 --format json"
-    )]
+    #[command(after_help = "\
+Examples:
+  scrim catalog show --project shop customer
+  scrim catalog show --project shop customer --tag v1 --format json")]
     Show {
         #[command(flatten)]
         flags: CatalogFlags,
@@ -61,9 +64,10 @@ pub enum CatalogCommand {
         format: Format,
     },
     /// Keep a copy of the feeds as a version that never changes
-    #[command(
-        after_help = "Examples:\n  scrim catalog tag --project shop v1\n  scrim catalog tag --project ~/hop/retail v2 --group retail-sources"
-    )]
+    #[command(after_help = "\
+Examples:
+  scrim catalog tag --project shop v1
+  scrim catalog tag --project ~/hop/retail v2 --group retail-sources")]
     Tag {
         #[command(flatten)]
         flags: CatalogFlags,
@@ -76,18 +80,20 @@ pub enum CatalogCommand {
         description: Option<String>,
     },
     /// List the versions, the oldest first
-    #[command(after_help = "Examples:\n  scrim catalog versions --project shop")]
+    #[command(after_help = "\
+Examples:
+  scrim catalog versions --project shop")]
     Versions {
         #[command(flatten)]
         flags: CatalogFlags,
         #[command(flatten)]
         format: ListFormat,
     },
-    Diff(Diff),
+    Diff(diff::Diff),
     /// Accept a difference, so that it no longer fails a comparison
-    #[command(
-        after_help = "Examples:\n  scrim catalog acknowledge --project shop customer 'MAPPING_BROKEN|fax|' --comment 'Nobody reads it'"
-    )]
+    #[command(after_help = "\
+Examples:
+  scrim catalog acknowledge --project shop customer 'MAPPING_BROKEN|fax|' --comment 'Nobody reads it'")]
     Acknowledge {
         #[command(flatten)]
         flags: CatalogFlags,
@@ -228,77 +234,4 @@ fn show(records: &Records, name: &str, format: Format) -> Result<()> {
     });
     say(String::new())?;
     ListFormat { format }.print(["field", "type", "source_type", "length", "precision", "key"], rows)
-}
-
-/// Compare a version with the live sources, the working catalog or another version, and fail on a breaking change
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  scrim catalog diff --project shop v1
-  scrim catalog diff --project shop v1 --to working --format json
-  scrim catalog diff --project shop v1 --to v2 --output changes.md")]
-pub struct Diff {
-    #[command(flatten)]
-    flags: CatalogFlags,
-    /// The version that is expected [default: the working catalog]
-    tag: Option<String>,
-    /// What to compare it with: live, working, or a version's tag
-    #[arg(long, env = "SCRIM_TO", value_name = "SIDE", default_value = "live")]
-    to: String,
-    /// Compare only the feeds of this resource definition group [default: the version's own]
-    #[arg(long, env = "SCRIM_GROUP", value_name = "NAME")]
-    group: Option<String>,
-    /// How to write the report
-    #[arg(long, env = "SCRIM_FORMAT", default_value = "markdown")]
-    format: ReportFormat,
-    /// What makes the command fail
-    #[arg(long, env = "SCRIM_FAIL_ON", default_value = "breaking")]
-    fail_on: Gate,
-    #[command(flatten)]
-    output: OutputFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ReportFormat {
-    #[value(aliases = ["md", "text", "table", "csv"])]
-    Markdown,
-    Json,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Gate {
-    Breaking,
-    Warning,
-    Never,
-}
-
-impl Diff {
-    async fn run(self) -> Result<()> {
-        let (project, selection) = self.flags.split();
-        let actual = match self.to.as_str() {
-            "live" => Side::Live,
-            "working" => Side::Working,
-            _ => Side::Version(self.to),
-        };
-        let request = DiffRequest {
-            selection,
-            expected: self.tag.map_or(Side::Working, Side::Version),
-            actual,
-            group: self.group,
-        };
-        let report = catalog::diff(&inspector(project)?, &request, &progress("comparing")).await?;
-        // The verdict counts even if nobody reads the output.
-        let written = self.output.write(&match self.format {
-            ReportFormat::Markdown => report.markdown() + "\n",
-            ReportFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
-        });
-        let (breaking, warnings) = (report.count(Severity::Blocking), report.count(Severity::Warning));
-        let passes = self.fail_on == Gate::Never || breaking == 0 && (warnings == 0 || self.fail_on == Gate::Breaking);
-        let failure = anyhow::anyhow!("the feeds have changed (breaking: {breaking}, warnings: {warnings})");
-        match written {
-            _ if passes => written,
-            Ok(()) => Err(failure),
-            Err(error) => Err(anyhow::anyhow!("{failure}, and the report was not written: {error}")),
-        }
-    }
 }
