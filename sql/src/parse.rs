@@ -131,8 +131,10 @@ fn encoded_tree(text: &str) -> Result<Vec<u8>> {
 
 /// The library reports no SQLSTATE, so the few errors that are not 42601 are told by their words.
 fn syntax_error(text: &str, message: &str, character: c_int) -> Error {
+    // Which of these limits comes first depends on how the library was compiled.
+    const TOO_DEEP: [&str; 3] = ["stack depth limit", "memory exhausted", "parse tree is nested too deeply"];
     let error = match message {
-        _ if message.starts_with("stack depth limit") || message.starts_with("memory exhausted") => return too_deep(),
+        _ if TOO_DEEP.iter().any(|words| message.starts_with(words)) => return too_deep(),
         _ if message.starts_with("invalid byte sequence") => error!(CHARACTER_NOT_IN_REPERTOIRE, "{message}"),
         _ if message.starts_with("frame ") => error!(WINDOWING_ERROR, "{message}"),
         _ if message.starts_with("precision for type") => error!(INVALID_PARAMETER_VALUE, "{message}"),

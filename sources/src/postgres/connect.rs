@@ -197,8 +197,10 @@ fn reason(error: PgWireClientError) -> String {
             "53300" => "it has too many connections".into(),
             code => format!("it refused the connection (SQLSTATE {code})"),
         },
+        // pgwire gives this kind for a refusal of TLS too, and only its words tell the two apart.
         PgWireClientError::IoError(failure) if failure.kind() == ErrorKind::ConnectionAborted => {
-            "TLS is required, and it offers none".into()
+            let lacks_tls = failure.to_string().starts_with("TLS");
+            if lacks_tls { "TLS is required, and it offers none" } else { "it closed the connection" }.into()
         }
         PgWireClientError::IoError(failure) => unreachable(failure.kind()).into(),
         _ => "the login did not complete".into(),

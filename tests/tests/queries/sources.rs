@@ -167,3 +167,17 @@ fn a_result_that_is_not_read_to_its_end_gives_its_connection_back() {
         }
     }
 }
+
+/// As a tunnel does when its far end is down.
+#[test]
+fn a_source_that_hangs_up_is_not_said_to_lack_tls() {
+    let (project, tunnel) = (Project::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    project.server("far", "POSTGRESQL", tunnel.local_addr().unwrap().port(), "postgres", "");
+    std::thread::spawn(move || {
+        for mut socket in tunnel.incoming().flatten() {
+            _ = std::io::Read::read(&mut socket, &mut [0; 8]);
+        }
+    });
+    let (_gateway, mut client) = serve(&project, &[hop::table("t", "far", "n")]);
+    assert_eq!(client.failure("TABLE t").message, "could not connect to source \"far\": it closed the connection");
+}
