@@ -4,6 +4,7 @@
 //! gateway, so that a change can be timed without loading the data again.
 
 mod breadth;
+mod chart;
 mod engines;
 mod report;
 mod stand;
@@ -19,6 +20,9 @@ use stand::{Address, Stand};
 
 /// Gives the gateway that it timed.
 type Section = fn(&Runner) -> Gateway;
+
+/// A query's name, and each engine's median seconds.
+type Times = (String, Vec<f64>);
 
 const SECTIONS: [(&str, Section); 11] = [
     ("lookups", |runner| Benchmark::run(runner, Benchmark::lookups)),
@@ -72,6 +76,7 @@ struct Benchmark<'a> {
 
 impl<'a> Benchmark<'a> {
     fn run(runner: &'a Runner, section: fn(&Self)) -> Gateway {
+        runner.stand.warm();
         let benchmark = Self { runner, gateway: Gateway::start(&runner.stand.project) };
         section(&benchmark);
         benchmark.gateway
@@ -115,13 +120,19 @@ impl<'a> Benchmark<'a> {
     }
 
     fn split(&self) {
-        self.across_servers("TPC-H on two servers", tpch::queries());
+        let rows = self.across_servers("TPC-H on two servers", tpch::queries());
+        let best = |(name, times): Times| (name, [times[0], times[1], times[2].min(times[3])]);
+        let rows: Vec<_> = rows.into_iter().map(best).collect();
+        let title = "TPC-H, with its tables on two PostgreSQL servers (lower is faster)";
+        let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/split.svg");
+        std::fs::write(file, chart::draw(title, ["Scrim", "DuckDB", "postgres_fdw"], &rows)).unwrap();
+        eprintln!("The chart is in {file}");
     }
 
-    fn across_servers(&self, title: &str, queries: impl Iterator<Item = (String, String)>) {
+    fn across_servers(&self, title: &str, queries: impl Iterator<Item = (String, String)>) -> Vec<Times> {
         report::heading(title, &["Scrim", "DuckDB", "postgres_fdw", "with remote estimates"]);
         let [local, remote] = self.wrappers().map(Engine::Server);
-        self.compare(&[Engine::Server(self.scrim("split")), Engine::DuckDb { split: true }, local, remote], queries);
+        self.compare(&[Engine::Server(self.scrim("split")), Engine::DuckDb { split: true }, local, remote], queries)
     }
 
     fn whole(&self) {
@@ -131,7 +142,7 @@ impl<'a> Benchmark<'a> {
     }
 
     /// Scrim must give PostgreSQL's rows. Where no PostgreSQL finishes in time, it must give as many as DuckDB.
-    fn compare(&self, engines: &[Engine], queries: impl Iterator<Item = (String, String)>) {
+    fn compare(&self, engines: &[Engine], queries: impl Iterator<Item = (String, String)>) -> Vec<Times> {
         let sorted = |measurement: &Measurement| {
             measurement.answer.clone().map(|mut rows| {
                 rows.sort();
@@ -148,11 +159,12 @@ impl<'a> Benchmark<'a> {
                 (Some(given), None, Some(peer)) => assert_eq!(given.len(), peer.len(), "the rows of {name}"),
                 _ => {}
             }
-            report::row(&name, &measured)
+            (report::row(&name, &measured), (name, measured.iter().map(Measurement::median).collect()))
         };
-        let ratios: Vec<_> = queries.map(compare).collect();
+        let (ratios, times): (Vec<_>, _) = queries.map(compare).unzip();
         let (mean, least) = (report::geometric_mean(&ratios), ratios.iter().copied().fold(f64::INFINITY, f64::min));
         println!("\nThe best peer of each row: {mean:.2}× by geometric mean, and {least:.2}× at least.");
+        times
     }
 
     fn extracts(&self) {

@@ -71,6 +71,13 @@ impl Stand {
         Self { project: project(&sources), sources, wrapper, pooler, _pooler }
     }
 
+    /// A machine may drop idle pages from its cache, and the engine that runs first would pay for that alone.
+    pub fn warm(&self) {
+        let sql = "CREATE EXTENSION IF NOT EXISTS pg_prewarm; SELECT pg_prewarm(oid, 'read') FROM pg_class
+            WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')";
+        self.sources.iter().for_each(|source| drop(source.connect("postgres").lines(sql)));
+    }
+
     /// The rows that each source has sent since this was last asked.
     pub fn rows_sent(&self) -> [u64; 2] {
         let sql = "SELECT coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query !~* 'pg_|^explain'";

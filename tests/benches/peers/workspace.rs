@@ -18,6 +18,7 @@ const INCREMENT: &str = "
     COMMIT";
 
 pub fn tables(runner: &Runner) -> Gateway {
+    runner.stand.warm();
     let gateway = Gateway::start(&runner.stand.project);
     gateway.manage("user change reader --workspace work");
     let scrim = Address { port: gateway.port, database: "split", user: READER };
