@@ -35,6 +35,8 @@ pub enum CopyFormat {
 pub struct CopyOptions {
     pub format: CopyFormat,
     pub header: bool,
+    /// The header that is read must have the columns' names.
+    pub(super) header_must_match: bool,
     /// In place of the client's.
     pub encoding: Option<&'static Encoding>,
     pub(super) delimiter: u8,
@@ -43,13 +45,26 @@ pub struct CopyOptions {
     pub(super) escape: u8,
     /// For each column.
     pub(super) force_quote: Vec<bool>,
+    pub(super) force_null: Vec<bool>,
+    pub(super) force_not_null: Vec<bool>,
 }
 
 impl CopyOptions {
     pub fn new(format: CopyFormat, columns: usize) -> Self {
         let (delimiter, null) = if format == CopyFormat::Csv { (b',', "") } else { (b'\t', "\\N") };
-        let (null, force_quote) = (null.to_owned(), vec![false; columns]);
-        Self { format, header: false, encoding: None, delimiter, null, quote: b'"', escape: b'"', force_quote }
+        Self {
+            format,
+            header: false,
+            header_must_match: false,
+            encoding: None,
+            delimiter,
+            null: null.to_owned(),
+            quote: b'"',
+            escape: b'"',
+            force_quote: vec![false; columns],
+            force_null: vec![false; columns],
+            force_not_null: vec![false; columns],
+        }
     }
 
     pub fn read(statement: &CopyStmt, columns: &[OutputColumn]) -> Result<Self> {
@@ -62,7 +77,7 @@ impl CopyOptions {
         };
         given.check_fit(format, statement.is_from)?;
         let mut options = Self::new(format, columns.len());
-        options.header = given.header()?;
+        (options.header, options.header_must_match) = given.header(statement.is_from)?;
         options.delimiter = given.byte("delimiter")?.unwrap_or(options.delimiter);
         options.null = given.text("null")?.unwrap_or(options.null);
         options.quote = given.byte("quote")?.unwrap_or(options.quote);
@@ -72,20 +87,9 @@ impl CopyOptions {
                 || error!(INVALID_PARAMETER_VALUE, "argument to option \"encoding\" must be a valid encoding name");
             options.encoding = Some(Encoding::named(&name)?.ok_or_else(invalid)?);
         }
-        match given.0.get("force_quote").map(|option| child(&option.arg).ok()) {
-            None => {}
-            Some(Some(NodeEnum::AStar(_))) => options.force_quote.fill(true),
-            Some(Some(NodeEnum::List(names))) => {
-                for name in strings(&names.items) {
-                    let index = columns.iter().position(|column| column.name == name);
-                    let index = index.ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist"))?;
-                    options.force_quote[index] = true;
-                }
-            }
-            Some(_) => {
-                bail!(INVALID_PARAMETER_VALUE, "argument to option \"force_quote\" must be a list of column names")
-            }
-        }
+        options.force_quote = given.columns("force_quote", columns)?;
+        options.force_null = given.columns("force_null", columns)?;
+        options.force_not_null = given.columns("force_not_null", columns)?;
         options.check_readable().map(|()| options)
     }
 
@@ -133,10 +137,12 @@ impl<'a> Given<'a> {
         let any = |names: &[&'static str]| names.iter().copied().find(|name| self.0.contains_key(name));
         if let Some(name) = any(&["delimiter", "null"]).filter(|_| format == CopyFormat::Binary) {
             bail!(SYNTAX_ERROR, "cannot specify {} in BINARY mode", name.to_uppercase());
-        } else if let Some(name) = any(&["quote", "escape", "force_quote"]).filter(|_| format != CopyFormat::Csv) {
+        } else if let Some(name) = any(&["quote", "escape", "force_quote", "force_null", "force_not_null"])
+            .filter(|_| format != CopyFormat::Csv)
+        {
             bail!(FEATURE_NOT_SUPPORTED, "COPY {} available only in CSV mode", name.replace('_', " "));
-        } else if let Some(name) = any(&["force_not_null", "force_null"]) {
-            bail!(FEATURE_NOT_SUPPORTED, "COPY {} is not supported", name.replace('_', " "));
+        } else if let Some(name) = any(&["force_not_null", "force_null"]).filter(|_| !is_from) {
+            bail!(FEATURE_NOT_SUPPORTED, "COPY {} only available using COPY FROM", name.replace('_', " "));
         } else if is_from && self.0.contains_key("force_quote") {
             bail!(FEATURE_NOT_SUPPORTED, "COPY force quote only available using COPY TO");
         }
@@ -157,18 +163,36 @@ impl<'a> Given<'a> {
         }
     }
 
-    fn header(&self) -> Result<bool> {
-        if self.0.get("header").is_some_and(|option| option.arg.is_none()) {
-            return Ok(true);
+    /// For each column, whether the option names it.
+    fn columns(&self, name: &str, columns: &[OutputColumn]) -> Result<Vec<bool>> {
+        let mut named = vec![false; columns.len()];
+        match self.0.get(name).map(|option| child(&option.arg).ok()) {
+            None => {}
+            Some(Some(NodeEnum::AStar(_))) => named.fill(true),
+            Some(Some(NodeEnum::List(names))) => {
+                for name in strings(&names.items) {
+                    let index = columns.iter().position(|column| column.name == name);
+                    named[index.ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist"))?] = true;
+                }
+            }
+            Some(_) => bail!(INVALID_PARAMETER_VALUE, "argument to option \"{name}\" must be a list of column names"),
         }
-        match self.text("header")? {
-            None => Ok(false),
-            Some(word) if word.eq_ignore_ascii_case("match") => {
-                bail!(FEATURE_NOT_SUPPORTED, "HEADER MATCH is not supported")
-            }
-            Some(word) => {
-                boolean(&word).ok_or_else(|| error!(SYNTAX_ERROR, "header requires a Boolean value or \"match\""))
-            }
+        Ok(named)
+    }
+
+    /// Whether there is one, and whether it must match.
+    fn header(&self, is_from: bool) -> Result<(bool, bool)> {
+        if self.0.get("header").is_some_and(|option| option.arg.is_none()) {
+            return Ok((true, false));
+        }
+        match self.text("header")?.map(|word| word.to_ascii_lowercase()).as_deref() {
+            None => Ok((false, false)),
+            Some("match") if is_from => Ok((true, true)),
+            Some("match") => bail!(FEATURE_NOT_SUPPORTED, "cannot use \"match\" with HEADER in COPY TO"),
+            Some(word) => match boolean(word) {
+                Some(has_header) => Ok((has_header, false)),
+                None => bail!(SYNTAX_ERROR, "header requires a Boolean value or \"match\""),
+            },
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads the rows of a `COPY FROM`, which arrive cut into messages anywhere.
 
 use scrim_sql::OutputColumn;
-use scrim_types::{Context, Error, MAX_VALUE_BYTES, Result, Value, bail, error};
+use scrim_types::{Context, Error, MAX_VALUE_BYTES, Result, Type, Value, bail, error};
 
 use super::{BINARY_HEADER, CopyFormat, CopyOptions};
 use crate::wire::{Body, Encoding};
@@ -21,6 +21,8 @@ pub struct RowReader {
     awaited_bytes: usize,
     is_at_header: bool,
     has_ended: bool,
+    /// That of the first line, which all must have.
+    line_ending: Option<&'static [u8]>,
 }
 
 impl RowReader {
@@ -41,6 +43,7 @@ impl RowReader {
             awaited_bytes: 0,
             is_at_header,
             has_ended: false,
+            line_ending: None,
         }
     }
 
@@ -50,11 +53,7 @@ impl RowReader {
         match data {
             _ if self.has_ended => return Ok((values, 0)),
             Some(data) => self.unread.extend_from_slice(data),
-            None if self.options.format != CopyFormat::Binary
-                && self.unread.last().is_some_and(|&last| last != b'\n') =>
-            {
-                self.unread.push(b'\n')
-            }
+            None if self.options.format != CopyFormat::Binary => self.end_last_line(),
             None => {}
         }
         if self.unread.len() > MAX_VALUE_BYTES {
@@ -67,7 +66,10 @@ impl RowReader {
         while !self.has_ended
             && let Some(fields) = self.next_row(&mut rest)?
         {
-            if std::mem::take(&mut self.is_at_header) || self.has_ended {
+            if self.has_ended {
+                break;
+            } else if std::mem::take(&mut self.is_at_header) {
+                self.check_header(&fields)?;
                 continue;
             } else if fields.len() > self.columns.len() {
                 bail!(BAD_COPY_FILE_FORMAT, "extra data after last expected column");
@@ -86,6 +88,32 @@ impl RowReader {
         Ok((values, count))
     }
 
+    /// The last line needs no ending of its own.
+    fn end_last_line(&mut self) {
+        if self.unread.ends_with(b"\r") {
+            self.line_ending.get_or_insert(b"\r");
+        }
+        let ending = self.line_ending.unwrap_or(b"\n");
+        if !self.unread.is_empty() && !self.unread.ends_with(ending) && !self.unread.ends_with(b"\n") {
+            self.unread.extend(ending);
+        }
+    }
+
+    fn check_header(&self, fields: &Fields) -> Result<()> {
+        if !self.options.header_must_match {
+            return Ok(());
+        } else if fields.len() != self.columns.len() {
+            let (found, expected) = (fields.len(), self.columns.len());
+            bail!(BAD_COPY_FILE_FORMAT, "wrong number of fields in header line: got {found}, expected {expected}");
+        }
+        for (field, OutputColumn { name, .. }) in fields.iter().zip(&self.columns) {
+            if self.value(field.as_deref(), &OutputColumn::new("", Type::Text))?.as_text() != Some(name) {
+                bail!(BAD_COPY_FILE_FORMAT, "column name mismatch in header line: expected \"{name}\"");
+            }
+        }
+        Ok(())
+    }
+
     fn value(&self, field: Option<&[u8]>, column: &OutputColumn) -> Result<Value> {
         let format = if self.options.format == CopyFormat::Binary {
             scrim_planner::Format::Binary
@@ -99,12 +127,12 @@ impl RowReader {
     fn next_row(&mut self, rest: &mut &[u8]) -> Result<Option<Fields>> {
         let found = match self.options.format {
             CopyFormat::Binary => self.binary_row(rest)?,
-            _ if rest.starts_with(b"\\.\n") || rest.starts_with(b"\\.\r\n") => {
+            _ if matches!(rest, [b'\\', b'.', b'\n' | b'\r', ..]) => {
                 self.has_ended = true;
                 None
             }
-            CopyFormat::Text => self.text_row(rest),
-            CopyFormat::Csv => self.csv_row(rest),
+            CopyFormat::Text => self.text_row(rest).transpose()?,
+            CopyFormat::Csv => self.csv_row(rest).transpose()?,
         };
         Ok(found.map(|(fields, length)| {
             *rest = &rest[length..];
@@ -131,10 +159,10 @@ impl RowReader {
         Ok(Some((fields, data.len() - body.0.len())))
     }
 
-    fn text_row(&self, data: &[u8]) -> Option<(Fields, usize)> {
+    fn text_row(&mut self, data: &[u8]) -> Option<Result<(Fields, usize)>> {
         let (mut fields, mut field, mut start, mut at) = (Vec::new(), Vec::new(), 0, 0);
         loop {
-            let (byte, ending) = (*data.get(at)?, line_ending(&data[at..]));
+            let (byte, ending) = (*data.get(at)?, self.ending_at(&data[at..])?);
             if byte == b'\\' {
                 let (escaped, length) = unescape(&data[at + 1..])?;
                 field.push(escaped);
@@ -148,47 +176,65 @@ impl RowReader {
                 field.push(byte);
             }
             if ending > 0 {
-                return Some((fields, at + ending));
+                return Some(self.end_line(fields, &data[at..][..ending], at));
             }
             at += 1;
         }
     }
 
-    fn csv_row(&self, data: &[u8]) -> Option<(Fields, usize)> {
+    fn csv_row(&mut self, data: &[u8]) -> Option<Result<(Fields, usize)>> {
         let CopyOptions { delimiter, quote, escape, .. } = self.options;
         let (mut fields, mut field, mut was_quoted, mut in_quotes, mut at) = (Vec::new(), Vec::new(), false, false, 0);
         loop {
-            let (byte, ending) = (*data.get(at)?, if in_quotes { 0 } else { line_ending(&data[at..]) });
+            let (byte, ending) = (*data.get(at)?, if in_quotes { 0 } else { self.ending_at(&data[at..])? });
             if in_quotes && byte == escape && [quote, escape].contains(data.get(at + 1)?) {
                 at += 1;
                 field.push(data[at]);
             } else if byte == quote {
                 (in_quotes, was_quoted) = (!in_quotes, true);
             } else if !in_quotes && byte == delimiter || ending > 0 {
-                let is_null = !std::mem::take(&mut was_quoted) && field == self.options.null.as_bytes();
+                let is_forced = |columns: &[bool]| columns.get(fields.len()) == Some(&true) && !self.is_at_header;
+                let may_be_null = match std::mem::take(&mut was_quoted) {
+                    true => is_forced(&self.options.force_null),
+                    false => !is_forced(&self.options.force_not_null),
+                };
+                let is_null = may_be_null && field == self.options.null.as_bytes();
                 fields.push(Some(std::mem::take(&mut field)).filter(|_| !is_null));
             } else {
                 field.push(byte);
             }
             if ending > 0 {
-                return Some((fields, at + ending));
+                return Some(self.end_line(fields, &data[at..][..ending], at));
             }
             at += 1;
         }
+    }
+
+    /// The length of the line ending that `data` starts with, or 0. `None` if that takes another byte to tell.
+    fn ending_at(&self, data: &[u8]) -> Option<usize> {
+        match data {
+            [b'\r', ..] if matches!(self.line_ending, Some(b"\r")) => Some(1),
+            [b'\r'] => None,
+            [b'\r', b'\n', ..] => Some(2),
+            [b'\r' | b'\n', ..] => Some(1),
+            _ => Some(0),
+        }
+    }
+
+    /// An ending of another kind than the first line's is more likely a value's, and would split its row.
+    fn end_line(&mut self, fields: Fields, ending: &[u8], length: usize) -> Result<(Fields, usize)> {
+        self.line_ending = self.line_ending.or([&b"\n"[..], b"\r\n", b"\r"].into_iter().find(|it| *it == ending));
+        if self.line_ending != Some(ending) {
+            let found = if ending == b"\n" { "newline" } else { "carriage return" };
+            let stray = error!(BAD_COPY_FILE_FORMAT, "literal {found} found in data");
+            return Err(stray.with_hint("End all lines alike, and escape or quote a value that holds a line break."));
+        }
+        Ok((fields, length + ending.len()))
     }
 }
 
 fn unrecognized() -> Error {
     error!(BAD_COPY_FILE_FORMAT, "COPY file signature not recognized")
-}
-
-/// The length of the one at the start of `data`, or 0.
-fn line_ending(data: &[u8]) -> usize {
-    match data {
-        [b'\n', ..] => 1,
-        [b'\r', b'\n', ..] => 2,
-        _ => 0,
-    }
 }
 
 /// The byte that the text after a backslash stands for, and the length of that text.

@@ -3,6 +3,7 @@
 mod cards;
 mod compare;
 mod connections;
+mod copy_from;
 mod files;
 mod files_inputs;
 mod files_tables;
