@@ -191,7 +191,9 @@ impl Session {
             (&old.name, &old.ty, old.typmod) == (&new.name, &new.ty, new.typmod)
         };
         let (old, new) = (query.plan.columns(), plan.columns());
-        if old.len() != new.len() || !old.iter().zip(new).all(same) || query.plan.parameters() != plan.parameters() {
+        // The columns of a statement that changes a table are not sent to the client.
+        let has_same_result = plan.change().is_some() || old.len() == new.len() && old.iter().zip(new).all(same);
+        if !has_same_result || query.plan.parameters() != plan.parameters() {
             bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
         }
         Ok(Some(Statement { action: Action::Query(Query { plan, ..query.clone() }), ..statement.clone() }))

@@ -15,6 +15,7 @@ mod access;
 mod change;
 mod contents;
 mod encoding;
+mod literals;
 mod names;
 mod object;
 mod scan;
@@ -22,6 +23,7 @@ mod statement;
 mod storage;
 mod store;
 mod tables;
+mod text;
 mod view;
 
 pub use access::Reach;

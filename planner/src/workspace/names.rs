@@ -58,7 +58,8 @@ impl<'a> Names<'a> {
         self.reach.require(object, Privilege::Select)?;
         self.reads_tables.set(true);
         let query = if object.kind == Kind::View { self.enter(object)? } else { TableScan::query(&self.reach, object) };
-        Ok(Relation { schema: self.reach.schema_name(object).to_owned(), query, key: Vec::new() })
+        let key = object.key().iter().filter_map(|&id| object.position_of(id)).collect();
+        Ok(Relation { schema: self.reach.schema_name(object).to_owned(), query, key })
     }
 
     fn enter(&self, view: &Object) -> Result<scrim_sql::Query> {

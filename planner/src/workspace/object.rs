@@ -6,6 +6,7 @@ use scrim_sql::OutputColumn;
 use scrim_types::{Result, Type, error};
 use serde::{Deserialize, Serialize};
 
+use super::literals::Literals;
 use super::view::ViewQuery;
 
 pub const TEMPORARY_SCHEMA_OID: u32 = 16_000;
@@ -72,6 +73,8 @@ pub struct Column {
     pub not_null: bool,
     /// An expression, in SQL.
     pub default: Option<String>,
+    #[serde(default)]
+    pub default_literals: Literals,
     pub comment: String,
 }
 
@@ -82,6 +85,8 @@ pub struct Check {
     pub condition: String,
     pub table: String,
     pub columns: Vec<(u32, String)>,
+    #[serde(default)]
+    pub literals: Literals,
 }
 
 /// No structure stands behind one. If it is unique, that is enforced.
@@ -187,6 +192,11 @@ impl Object {
         std::iter::once(self.name.as_str()).chain(self.indexes.iter().map(|index| index.name.as_str()))
     }
 
+    /// The ids of its primary key's columns.
+    pub fn key(&self) -> &[u32] {
+        self.indexes.iter().find(|index| index.kind == IndexKind::PrimaryKey).map_or(&[], |index| &index.columns)
+    }
+
     pub fn unique_indexes(&self) -> impl Iterator<Item = &Index> {
         self.indexes.iter().filter(|index| index.kind != IndexKind::Plain)
     }
@@ -199,7 +209,7 @@ impl Object {
 }
 
 /// A type is kept by its name in `pg_type`. An enum is a source's, so all of it is kept.
-mod stored_type {
+pub(super) mod stored_type {
     use std::sync::Arc;
 
     use scrim_types::{EnumType, Type};

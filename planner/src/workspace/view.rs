@@ -5,16 +5,18 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use scrim_sql::ast::{SelectStmt, Token};
+use scrim_sql::ast::SelectStmt;
 use scrim_sql::plan::{Expr, Op, Rel};
-use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, OutputColumn, Query, Relation, RelationName};
+use scrim_sql::{Bound, Catalog, Flavor, Options, OutputColumn, Query, Relation, RelationName};
 use scrim_types::{Error, Result, Type, bail, error};
 use serde::{Deserialize, Serialize};
 
 use super::access::Reach;
+use super::literals::{Literals, WithLiterals};
 use super::names::Names;
 use super::object::Object;
 use super::scan::TableScan;
+use super::text::{parse_query, query_text, with_recursion};
 use crate::redact::is_harmless;
 use crate::resolver::find_card;
 
@@ -28,6 +30,8 @@ pub struct ViewQuery {
     /// The query's own names for its columns.
     outputs: Vec<String>,
     reads: Vec<Read>,
+    #[serde(default)]
+    literals: Literals,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,10 +156,11 @@ impl Catalog for Replay<'_> {
             exprs.push(value);
             columns.push(OutputColumn { name: name.clone(), ..column });
         }
+        let key = object.key().iter().map(|id| pinned.columns.iter().position(|(own, _)| own == id));
         Ok(Some(Relation {
             schema: read.schema.clone(),
             query: Query { plan: plan.compute(exprs), columns },
-            key: Vec::new(),
+            key: key.collect::<Option<_>>().unwrap_or_default(),
         }))
     }
 
@@ -173,22 +178,27 @@ impl Names<'_> {
         options: Options,
     ) -> Result<(ViewQuery, Bound)> {
         let recorder = Recorder { names: self, reads: RefCell::default() };
-        let bound = scrim_sql::bind(select, Options { catalog: &recorder, parameters: None, ..options })?;
+        let none = Literals::default();
+        let catalog = WithLiterals::new(&recorder, &none, None);
+        let bound = scrim_sql::bind(select, Options { catalog: &catalog, parameters: None, ..options })?;
+        let literals = catalog.into_noted();
         let (mut reads, used) = (recorder.reads.into_inner(), used_columns(&bound.query.plan));
         for pinned in reads.iter_mut().flat_map(|read| &mut read.stored) {
             pinned.used =
                 pinned.columns.iter().map(|(id, _)| *id).filter(|&id| used.contains(&(pinned.oid, id))).collect();
         }
         let text = query_text(options.text, location).ok_or_else(|| Error::unsupported("this way to write a view"))?;
-        parse_query(text)?;
+        let text = with_recursion(select, text);
+        parse_query(&text)?;
         let outputs = bound.query.columns.iter().map(|column| column.name.clone()).collect();
         Ok((
             ViewQuery {
-                text: text.to_owned(),
+                text,
                 writer: self.user().to_owned(),
                 database: self.database().to_owned(),
                 outputs,
                 reads,
+                literals,
             },
             bound,
         ))
@@ -212,9 +222,10 @@ impl Names<'_> {
 
     fn rebind(&self, view: &Object, is_own: bool) -> Result<Query> {
         let query = view.query.as_ref().ok_or_else(|| Error::internal("a view has no query"))?;
+        let replay = Replay { names: self, query };
         let options = Options {
             text: &query.text,
-            catalog: &Replay { names: self, query },
+            catalog: &WithLiterals::new(&replay, &query.literals, None),
             context: self.context,
             flavor: Flavor::Postgres,
             parameters: None,
@@ -264,27 +275,4 @@ fn used_columns(plan: &Rel) -> HashSet<(u32, u32)> {
         false
     });
     used
-}
-
-pub(super) fn parse_query(text: &str) -> Result<SelectStmt> {
-    match scrim_sql::parse(text)?.pop().map(|statement| statement.node) {
-        Some(NodeEnum::SelectStmt(select)) => Ok(*select),
-        _ => Err(Error::internal("a stored query is not one")),
-    }
-}
-
-/// What follows the `AS` after the name at `location`, as it was written: the tree does not say which names are quoted.
-fn query_text(text: &str, location: i32) -> Option<&str> {
-    let text = text.get(usize::try_from(location).ok()?..)?;
-    let mut tokens = scrim_sql::tokens(text);
-    tokens.retain(|token| !matches!(token.token(), Token::SqlComment | Token::CComment));
-    tokens.truncate(tokens.iter().position(|token| token.token() == Token::Ascii59).unwrap_or(tokens.len()));
-    let kinds: Vec<_> = tokens.iter().map(|token| token.token()).collect();
-    let first = kinds.windows(2).position(|pair| pair[0] != Token::Ascii46 && pair[1] == Token::As)? + 2;
-    let end = match kinds[..] {
-        [.., Token::With, Token::No, Token::DataP] => kinds.len() - 3,
-        [.., Token::With, Token::DataP] => kinds.len() - 2,
-        _ => kinds.len(),
-    };
-    text.get(tokens.get(first)?.start as usize..tokens.get(end.checked_sub(1)?)?.end as usize)
 }

@@ -57,7 +57,7 @@ impl Binder<'_> {
             self.reusable &= !RELATIVE_TIMES.iter().any(|word| text.contains(word));
         }
         let location = self.literal_positions.get(text).copied().unwrap_or(-1);
-        Ok(Expr::literal(to.parse(text, typmod, self.options.context).located(location)?, to.clone()))
+        self.options.catalog.literal(text, to, typmod, self.options.context).located(location)
     }
 
     /// `CAST(expr AS to)`.

@@ -46,6 +46,11 @@ pub trait Catalog {
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>>;
     /// A type that is not built in.
     fn user_type(&self, schema: Option<&str>, name: &str) -> Option<Type>;
+
+    /// What a quoted literal means as a value of this type.
+    fn literal(&self, text: &str, ty: &Type, typmod: i32, context: &Context) -> Result<Expr> {
+        Ok(Expr::literal(ty.parse(text, typmod, context)?, ty.clone()))
+    }
 }
 
 pub struct RelationName<'a> {

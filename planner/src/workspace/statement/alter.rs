@@ -1,5 +1,6 @@
 //! `ALTER`. A change of names, or a new column without a default, touches no file. Any other writes the rows anew.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use scrim_functions::{Coercion, can_cast};
@@ -14,7 +15,7 @@ use super::columns::require_storable;
 use super::constraints::has_constraint;
 use super::{Reader, child, children, kind_of, named, refuse_if, unknown_kind};
 use crate::workspace::change::Mode;
-use crate::workspace::object::{IndexKind, Kind, Object};
+use crate::workspace::object::{Kind, Object};
 use crate::workspace::scan::TableScan;
 use crate::writes::Target;
 
@@ -26,6 +27,17 @@ struct Draft {
     /// Of each column, from the old ones.
     values: Vec<Expr>,
     is_rewritten: bool,
+}
+
+/// PostgreSQL runs the commands of one statement in these passes, whatever their order in the text.
+fn pass(command: &AlterTableCmd) -> u8 {
+    match command.subtype() {
+        AlterTableType::AtDropColumn | AlterTableType::AtDropConstraint | AlterTableType::AtDropNotNull => 0,
+        AlterTableType::AtColumnDefault if command.def.is_none() => 0,
+        AlterTableType::AtAlterColumnType => 1,
+        AlterTableType::AtAddColumn => 2,
+        _ => 3,
+    }
 }
 
 impl Reader<'_> {
@@ -73,10 +85,16 @@ impl Reader<'_> {
         let old = table.columns.iter().map(|column| column.name.clone()).zip(rows.columns()).collect();
         let mut draft =
             Draft { table, old, values: rows.columns().iter().map(Column::expr).collect(), is_rewritten: false };
-        for command in children(&alter.cmds) {
-            let NodeEnum::AlterTableCmd(command) = command else { return Err(unknown_kind()) };
-            self.apply(&mut draft, command)?;
-        }
+        let commands = children(&alter.cmds).map(|command| match command {
+            NodeEnum::AlterTableCmd(command) => Ok(&**command),
+            _ => Err(unknown_kind()),
+        });
+        let mut commands = commands.collect::<Result<Vec<_>>>()?;
+        commands.sort_by_key(|command| pass(command));
+        let mut retyped = commands.iter().filter(|command| command.subtype() == AlterTableType::AtAlterColumnType);
+        let mut seen = HashSet::new();
+        refuse_if(retyped.any(|command| !seen.insert(&command.name)), "altering the type of a column twice")?;
+        commands.into_iter().try_for_each(|command| self.apply(&mut draft, command))?;
         let table: Arc<Object> = self.define(draft.table)?;
         if !draft.is_rewritten {
             return Ok(());
@@ -119,8 +137,7 @@ impl Reader<'_> {
             }
             (kind @ (AlterTableType::AtSetNotNull | AlterTableType::AtDropNotNull), _) => {
                 let (position, not_null) = (table.position(name)?, kind == AlterTableType::AtSetNotNull);
-                let mut keys = table.indexes.iter().filter(|index| index.kind == IndexKind::PrimaryKey);
-                if !not_null && keys.any(|key| key.columns.contains(&table.columns[position].id)) {
+                if !not_null && table.key().contains(&table.columns[position].id) {
                     bail!(INVALID_TABLE_DEFINITION, "column \"{name}\" is in a primary key");
                 }
                 table.columns[position].not_null = not_null;

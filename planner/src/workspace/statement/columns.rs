@@ -1,15 +1,16 @@
 //! The columns of a table, and their defaults.
 
-use scrim_functions::Volatility;
-use scrim_sql::ast::{ColumnDef, LimitOption, Node, RangeVar, ResTarget, SelectStmt, SetOperation};
+use scrim_functions::{Coercion, Volatility};
+use scrim_sql::ast::{ColumnDef, ConstrType, LimitOption, Node, RangeVar, ResTarget, SelectStmt, SetOperation};
 use scrim_sql::plan::{Expr, Op, Rel};
 use scrim_sql::{Bound, Catalog, NodeEnum, Options, OutputColumn, Query, bind_over, bind_type};
 use scrim_types::{Error, Result, Type, bail, error};
 
 use super::{Reader, child, children, refuse_if};
 use crate::system::needs_listing;
+use crate::workspace::literals::{Literals, WithLiterals};
 use crate::workspace::object::{Column, Object};
-use crate::workspace::view::parse_query;
+use crate::workspace::text::parse_query;
 use crate::writes::{Target, words};
 
 const MAX_COLUMNS: usize = 1600;
@@ -30,7 +31,8 @@ pub fn add_column(table: &mut Object, name: &str, ty: &Type, typmod: i32) -> Res
     require_storable(name, ty)?;
     table.columns_made += 1;
     let (id, name, ty) = (table.columns_made, name.to_owned(), ty.clone());
-    table.columns.push(Column { id, name, ty, typmod, not_null: false, default: None, comment: String::new() });
+    let (default, default_literals, comment) = Default::default();
+    table.columns.push(Column { id, name, ty, typmod, not_null: false, default, default_literals, comment });
     Ok(())
 }
 
@@ -49,12 +51,15 @@ pub fn expression_text(expression: &Option<Box<Node>>) -> Result<String> {
 }
 
 impl Reader<'_> {
-    /// A default or a check is written by one user and run by another, so it may read nothing but its row.
+    /// A default or a check is written by one user and run by another, so it may read nothing but its row. Also gives
+    /// the literals that are not among those known.
     pub(super) fn bind_stored(
         &self,
         text: &str,
+        known: &Literals,
+        coercion: Coercion,
         bind: impl FnOnce(&NodeEnum, Options) -> Result<Expr>,
-    ) -> Result<Expr> {
+    ) -> Result<(Expr, Literals)> {
         let text = format!("SELECT {text}");
         let select = parse_query(&text)?;
         let expression = children(&select.target_list).find_map(|target| match target {
@@ -62,8 +67,9 @@ impl Reader<'_> {
             _ => None,
         });
         let expression = expression.ok_or_else(|| Error::internal("a stored expression is not one"))?;
-        let bound =
-            bind(expression, Options { text: &text, parameters: None, ..self.options }).map_err(|mut error| {
+        let catalog = WithLiterals::new(self.options.catalog, known, Some(coercion));
+        let bound = bind(expression, Options { text: &text, catalog: &catalog, parameters: None, ..self.options })
+            .map_err(|mut error| {
                 error.position = None;
                 error
             })?;
@@ -83,19 +89,24 @@ impl Reader<'_> {
             names_objects || bound.any(&mut asks_the_connection),
             "a function about the connection or the catalogs in a default or a check",
         )?;
-        Ok(bound)
+        Ok((bound, catalog.into_noted()))
     }
 
     pub(super) fn default_of(&self, column: &Column) -> Result<Expr> {
-        match &column.default {
-            Some(text) => self.bind_stored(text, |default, options| bind_over(default, &column.ty, &[], options)),
-            None => Ok(Expr::null(column.ty.clone())),
-        }
+        Ok(self.bind_default(column)?.0)
+    }
+
+    fn bind_default(&self, column: &Column) -> Result<(Expr, Literals)> {
+        let Some(text) = &column.default else { return Ok((Expr::null(column.ty.clone()), Literals::default())) };
+        let bind = |default: &NodeEnum, options: Options| bind_over(default, &column.ty, &[], options);
+        self.bind_stored(text, &column.default_literals, Coercion::Assignment, bind)
     }
 
     pub(super) fn set_default(&self, column: &mut Column, default: &Option<Box<Node>>) -> Result<()> {
         column.default = default.as_ref().map(|_| expression_text(default)).transpose()?;
-        self.default_of(column).map(drop)
+        column.default_literals = Literals::default();
+        column.default_literals = self.bind_default(column)?.1;
+        Ok(())
     }
 
     /// With its modifier.
@@ -106,6 +117,9 @@ impl Reader<'_> {
             "a collation other than C",
         )?;
         let name = column.type_name.as_ref().ok_or_else(|| error!(SYNTAX_ERROR, "a column needs a type"))?;
+        if name.setof {
+            bail!(INVALID_TABLE_DEFINITION, "column \"{}\" cannot be declared SETOF", column.colname);
+        }
         let serials = ["smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"];
         refuse_if(matches!(words(&name.names)[..], [only] if serials.contains(&only)), "a column with a sequence")?;
         bind_type(name, self.options)
@@ -115,7 +129,22 @@ impl Reader<'_> {
     pub(super) fn add_defined_column(&self, table: &mut Object, column: &ColumnDef) -> Result<()> {
         refuse_if(!column.compression.is_empty() || !column.storage_name.is_empty(), "a storage option")?;
         let (ty, typmod) = self.type_of(column)?;
-        add_column(table, &column.colname, &ty, typmod)
+        let count = |kind| {
+            children(&column.constraints)
+                .filter(|it| matches!(it, NodeEnum::Constraint(it) if it.contype() == kind))
+                .count()
+        };
+        let name = &column.colname;
+        if count(ConstrType::ConstrDefault) > 1 {
+            bail!(SYNTAX_ERROR, "multiple default values specified for column \"{name}\" of table \"{}\"", table.name);
+        } else if count(ConstrType::ConstrNull) > 0 && count(ConstrType::ConstrNotnull) > 0 {
+            bail!(
+                SYNTAX_ERROR,
+                "conflicting NULL/NOT NULL declarations for column \"{name}\" of table \"{}\"",
+                table.name
+            );
+        }
+        add_column(table, name, &ty, typmod)
     }
 
     pub(super) fn add_columns_like(&self, table: &mut Object, model: &RangeVar) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use scrim_functions::Coercion;
 use scrim_sql::ast::{ConstrType, Constraint, IndexStmt, SortByDir, SortByNulls};
 use scrim_sql::plan::{AggregateCall, Column, ColumnId, Expr, Rel};
 use scrim_sql::{Bound, NodeEnum, bind_condition};
@@ -11,6 +12,7 @@ use super::columns::expression_text;
 use super::{Reader, children, named, refuse_if, unknown_kind};
 use crate::place::place;
 use crate::workspace::change::{Mode, Probe};
+use crate::workspace::literals::Literals;
 use crate::workspace::object::{Check, Index, IndexKind, Kind, Object};
 use crate::workspace::scan::TableScan;
 use crate::writes::{Target, words};
@@ -64,7 +66,7 @@ impl Reader<'_> {
     }
 
     fn add_index(&self, table: &mut Object, name: &str, kind: IndexKind, keys: &[&str]) -> Result<()> {
-        if kind == IndexKind::PrimaryKey && table.indexes.iter().any(|index| index.kind == kind) {
+        if kind == IndexKind::PrimaryKey && !table.key().is_empty() {
             bail!(INVALID_TABLE_DEFINITION, "multiple primary keys for table \"{}\" are not allowed", table.name);
         }
         let mut columns = Vec::new();
@@ -77,6 +79,9 @@ impl Reader<'_> {
                     "data type {} has no default operator class for access method \"btree\"",
                     column.ty
                 );
+            }
+            if kind.is_constraint() && columns.contains(&column.id) {
+                bail!(DUPLICATE_COLUMN, "column \"{key}\" appears twice in a constraint");
             }
             column.not_null |= kind == IndexKind::PrimaryKey;
             columns.push(column.id);
@@ -93,9 +98,17 @@ impl Reader<'_> {
 
     fn add_check(&self, table: &mut Object, name: &str, condition: String) -> Result<()> {
         let columns = table.columns.iter().map(|column| (column.id, column.name.clone())).collect();
-        let mut check = Check { name: name.to_owned(), condition, table: table.name.clone(), columns };
+        let mut check = Check {
+            name: name.to_owned(),
+            condition,
+            table: table.name.clone(),
+            columns,
+            literals: Literals::default(),
+        };
         let values = TableScan::query(&self.reach, table).plan.columns();
-        let (used, mut values) = (self.bind_check(table, &check, &values)?.columns(), values.iter());
+        let (bound, literals) = self.bind_check(table, &check, &values)?;
+        let (used, mut values) = (bound.columns(), values.iter());
+        check.literals = literals;
         check.columns.retain(|_| values.next().is_some_and(|value| used.contains(&value.id)));
         if name.is_empty() {
             let only = if let [(_, only)] = &check.columns[..] { vec![only.as_str()] } else { Vec::new() };
@@ -105,10 +118,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn bind_check(&self, table: &Object, check: &Check, values: &[Column]) -> Result<Expr> {
+    fn bind_check(&self, table: &Object, check: &Check, values: &[Column]) -> Result<(Expr, Literals)> {
         let named = |(id, name): &(u32, String)| Some((name.clone(), values[table.position_of(*id)?].clone()));
         let row = [(check.table.clone(), check.columns.iter().filter_map(named).collect())];
-        self.bind_stored(&check.condition, |condition, options| bind_condition(condition, &row, options))
+        self.bind_stored(&check.condition, &check.literals, Coercion::Implicit, |condition, options| {
+            bind_condition(condition, &row, options)
+        })
     }
 
     /// No error quotes a value, since a user may be let to add rows and not to read them.
@@ -122,7 +137,7 @@ impl Reader<'_> {
         };
         for check in &table.checks {
             let rows = TableScan::query(&self.reach, table).plan;
-            let fails = self.bind_check(table, check, &rows.columns())?.negated();
+            let fails = self.bind_check(table, check, &rows.columns())?.0.negated();
             let (table, name) = (&table.name, &check.name);
             let violation =
                 error!(CHECK_VIOLATION, "new row for relation \"{table}\" violates check constraint \"{name}\"");

@@ -45,6 +45,7 @@ pub fn plan_change(statement: &NodeEnum, names: &Names, options: Options) -> Res
         NodeEnum::DropStmt(drop) => reader.drop(drop),
         NodeEnum::CommentStmt(comment) => reader.comment(comment),
         NodeEnum::GrantStmt(grant) => reader.grant(grant),
+        NodeEnum::VacuumStmt(analyze) if !analyze.is_vacuumcmd && !analyze.rels.is_empty() => reader.analyze(analyze),
         _ => return Ok(None),
     }?;
     let Reader { change, rows, .. } = reader;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scrim_sql::ast::{CmdType, CopyStmt, InsertStmt, RangeVar};
+use scrim_sql::ast::{CmdType, CopyStmt, InsertStmt, RangeVar, VacuumStmt};
 use scrim_sql::plan::{Expr, Rel};
 use scrim_sql::{
     Bound, ChangedTable, NodeEnum, Query, Relation, assigned_names, bind_assigned, bind_change, column_positions,
@@ -111,6 +111,17 @@ impl<'a> Reader<'a> {
         let rows =
             bind_change(statement, &ChangedTable { relation, row, defaults: self.defaults(table)? }, self.options)?;
         self.write(table.clone(), Mode::Edit { is_merge: command == "MERGE" }, rows, true)
+    }
+
+    /// Loaders end with it. A table's row count is always known, so there is nothing to gather.
+    pub(super) fn analyze(&mut self, analyze: &VacuumStmt) -> Result<()> {
+        self.command("ANALYZE");
+        for relation in children(&analyze.rels) {
+            let NodeEnum::VacuumRelation(relation) = relation else { return Err(unknown_kind()) };
+            let table = self.find(&Target::of(named(&relation.relation)?))?;
+            column_positions(&table.outputs(), &words(&relation.va_cols))?;
+        }
+        Ok(())
     }
 
     pub(super) fn truncate(&mut self, statement: &NodeEnum) -> Result<()> {
