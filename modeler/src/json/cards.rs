@@ -91,7 +91,7 @@ impl Planner {
         let extracted = places.iter().take(MAX_FIELDS).map(|place| {
             let (name, (hop_type, mask)) = match place.is_nested() {
                 true => (format!("{}_json", place.name), (HopType::String, "")),
-                false => (place.name.clone(), place.shape.hop_type(&place.name)),
+                false => (place.name.clone(), place.shape.hop_type()),
             };
             Field { column: Column::new(&names.claim(&name), hop_type), path: place.path.clone(), mask }
         });

@@ -8,17 +8,13 @@ use scrim_catalog::{Conversion, HopType};
 use scrim_formats::{Converter, Format};
 use serde_json::Value;
 
-use crate::names::{literal, words};
+use crate::names::literal;
 
 /// What is nested deeper stays JSON text.
 const MAX_DEPTH: usize = 12;
 /// An object with more keys than this is taken for a map, whose keys are data.
 const MAX_KEYS: usize = 200;
 const MAX_KEY_BYTES: usize = 64;
-
-/// A sample of whole numbers does not show that the next is whole, and an Integer would cut it.
-const MEASURES: &str =
-    "amount price cost total sum balance rate ratio percent fee tax discount weight value score lat lon";
 
 /// Each with the text that it reads whole. Java's masks ignore what follows their end, such as a time zone.
 const MOMENTS: [(HopType, &str, &str); 7] = [
@@ -43,8 +39,7 @@ static MOMENT_READERS: LazyLock<Vec<(Regex, Converter)>> = LazyLock::new(|| {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Boolean,
-    Whole,
-    Decimal,
+    Number,
     /// A position in [`MOMENTS`].
     Moment(usize),
     Text,
@@ -71,8 +66,7 @@ impl Shape {
         let kind = match value {
             Value::Null => return,
             Value::Bool(_) => Kind::Boolean,
-            Value::Number(number) if number.is_i64() => Kind::Whole,
-            Value::Number(_) => Kind::Decimal,
+            Value::Number(_) => Kind::Number,
             Value::String(text) => {
                 let reads =
                     |(shape, converter): &(Regex, Converter)| shape.is_match(text) && converter.read(text).is_some();
@@ -104,14 +98,12 @@ impl Shape {
         }
     }
 
-    /// The type for a field of this name, and its mask.
-    pub fn hop_type(&self, name: &str) -> (HopType, &'static str) {
-        let is_measure = || words(name).last().is_some_and(|last| MEASURES.split(' ').any(|word| word == last));
+    /// With its mask.
+    pub fn hop_type(&self) -> (HopType, &'static str) {
         match Vec::from_iter(self.kinds.iter().copied())[..] {
             [Kind::Boolean] => (HopType::Boolean, ""),
-            [Kind::Whole] if !is_measure() => (HopType::Integer, ""),
-            // A Number is a double, which would round what the document holds.
-            [Kind::Whole] | [Kind::Decimal] | [Kind::Whole, Kind::Decimal] => (HopType::BigNumber, ""),
+            // JSON has one type of number. An Integer would cut a later fraction, and a Number would round.
+            [Kind::Number] => (HopType::BigNumber, ""),
             [Kind::Moment(position)] => (MOMENTS[position].0, MOMENTS[position].1),
             _ => (HopType::String, ""),
         }

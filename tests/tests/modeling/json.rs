@@ -9,7 +9,7 @@ const ORDERS: &str = r#"
 
 #[test]
 fn a_column_is_flattened_into_chained_cards_that_answer() {
-    let (home, _) = Home::on_postgres("documents", ORDERS);
+    let (home, mut source) = Home::on_postgres("documents", ORDERS);
     let proposed = home.ok(&["propose-json", "orders", "doc", "--yes"]);
     assert!(!proposed.contains("ann@"), "{proposed}");
     assert_eq!(
@@ -21,6 +21,8 @@ fn a_column_is_flattened_into_chained_cards_that_answer() {
         home.rows("SELECT id, sku, sum(w) FROM orders_doc_lines_parts WHERE w > 0 GROUP BY 1, 2"),
         "id,sku,sum 1,a,12345678901234567890.6"
     );
+    source.lines(r#"INSERT INTO orders VALUES (4, '{"lines": [{"qty": 2.5}]}')"#);
+    assert_eq!(home.rows("SELECT sum(qty) FROM orders_doc_lines"), "sum 4.5");
     assert_has(&home.fails(&["propose-json", "orders", "doc", "--yes"]), &["reads that column already"]);
 }
 
@@ -37,7 +39,7 @@ fn pasted_documents_stand_in_for_a_sample() {
     let (home, _) = Home::on_postgres("pasted", ORDERS);
     let paste = |text: &str| home.run(&["propose-json", "--document", "-"], text);
     let proposed = paste("\u{feff}[{\"n\": 1, \"price\": 2}]\r\n[{\"n\": 3, \"on\": \"2024-13-45\"}]").out;
-    assert_has(&proposed, &["n      Integer    $[*].n", "price  BigNumber", "on     String"]);
+    assert_has(&proposed, &["n      BigNumber  $[*].n", "price  BigNumber", "on     String"]);
     assert_has(&paste("{\n\"a\": }").err, &["not valid JSON", "line 2"]);
     assert_has(&paste(&"[".repeat(100_000)).err, &["recursion limit"]);
     assert_has(&paste("7").err, &["nothing to flatten"]);
