@@ -105,7 +105,9 @@ impl Criterion {
             Self::Type(word) => {
                 HopType::parse(word) == hop_type || hop_type.to_string().to_lowercase().starts_with(word)
             }
-            Self::SourceType(pattern) => pattern.is_match(&column.source_type),
+            Self::SourceType(pattern) => {
+                pattern.is_match(&column.source_type) || pattern.is_match(&column.source_word())
+            }
             Self::Name(pattern) => pattern.is_match(&column.name),
             Self::LengthAbsent => length.is_none(),
             Self::LengthBelow(limit) => length.is_some_and(|length| length < *limit),

@@ -17,7 +17,7 @@ pub fn imported(column: &SchemaColumn) -> Column {
     let length = match (&*column.native_type, typed.hop_type) {
         ("tinyint" | "tinyint unsigned", HopType::Integer) => Some(2),
         ("mediumint" | "mediumint unsigned", HopType::Integer) => Some(6),
-        (_, HopType::Timestamp | HopType::Binary) => column.size,
+        ("time" | "timetz", HopType::Date) | (_, HopType::Timestamp | HopType::Binary) => column.size,
         _ => typed.length,
     };
     let description = column.comment.replace(|character| !is_xml_character(character), " ");
@@ -43,6 +43,7 @@ pub fn type_name(column: &Column) -> String {
     let word = if column.source_type.is_empty() { column.hop_type.to_string() } else { column.source_type.clone() };
     let is_fixed = column.hop_type == HopType::Integer && word.contains("int");
     match (column.length, column.precision) {
+        _ if word.contains('(') => word,
         (Some(length), Some(scale @ 1..)) => format!("{word}({length},{scale})"),
         (Some(length), _) if !is_fixed => format!("{word}({length})"),
         _ => word,

@@ -101,6 +101,13 @@ impl Column {
         }
     }
 
+    /// The source's type in lower case, without what it has in brackets.
+    pub fn source_word(&self) -> String {
+        let word = self.source_type.to_lowercase();
+        let around = word.split_once('(').zip(word.rsplit_once(')'));
+        around.map(|((before, _), (_, after))| format!("{before}{after}")).unwrap_or(word)
+    }
+
     pub(super) fn read(element: &Element) -> Result<Self, Fault> {
         Ok(Self {
             name: element.text_of("name").to_owned(),

@@ -32,8 +32,12 @@ pub async fn postgres(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
          FROM {POSTGRES_RELATIONS} ORDER BY 1, 2"
     );
     let columns = format!(
-        "SELECT n.nspname::text, c.relname::text, a.attname::text, b.typname::text,
-                CASE WHEN b.typname IN ('timestamp', 'timestamptz') THEN
+        "SELECT n.nspname::text, c.relname::text, a.attname::text,
+                b.typname || CASE WHEN b.typname IN ('interval', 'bit', 'varbit') OR b.typcategory = 'A'
+                                    OR b.typname = 'numeric' AND format_type(b.oid, a.atttypmod) LIKE '%,-%' THEN
+                    coalesce(substring(format_type(b.oid, greatest(a.atttypmod, t.typtypmod)) FROM '[(][-0-9,]+[)]'), '')
+                    ELSE '' END,
+                CASE WHEN b.typname IN ('timestamp', 'timestamptz', 'time', 'timetz') THEN
                     coalesce(nullif(greatest(a.atttypmod, t.typtypmod), -1), 6)::text END,
                 a.attnotnull::int::text, d.description
          FROM {POSTGRES_RELATIONS}
@@ -72,7 +76,9 @@ pub async fn mysql(driver: &Arc<dyn Driver>, in_any_database: bool) -> Result<Ve
     );
     let columns = format!(
         "SELECT table_schema, table_name, column_name,
-                CONCAT(data_type, IF(numeric_precision > 0 AND column_type LIKE '%unsigned%', ' unsigned', '')),
+                CONCAT(IF(data_type IN ('enum', 'set', 'bit', 'float', 'double'),
+                          TRIM(TRAILING ' unsigned' FROM TRIM(TRAILING ' zerofill' FROM column_type)), data_type),
+                       IF(numeric_precision > 0 AND column_type LIKE '%unsigned%', ' unsigned', '')),
                 IF(data_type IN ('binary', 'varbinary'), character_maximum_length, datetime_precision),
                 is_nullable = 'NO', column_comment
          FROM information_schema.columns WHERE {scope} AND privileges LIKE '%select%' ORDER BY ordinal_position"

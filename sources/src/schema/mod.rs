@@ -39,7 +39,8 @@ pub struct SchemaTable {
 #[derive(Clone, Debug)]
 pub struct SchemaColumn {
     pub name: String,
-    /// The source's word for the type, in lower case and without sizes.
+    /// The source's word for the type, in lower case. It has only those sizes and labels that no Hop type has a place
+    /// for, as in `_varchar(3)`, `bit(9)` or `enum('a','b')`.
     pub native_type: String,
     pub ty: Type,
     pub typmod: i32,

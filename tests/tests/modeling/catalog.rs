@@ -174,3 +174,14 @@ fn a_modellers_edits_are_no_difference_and_an_import_covers_for_none() {
     assert_eq!((before.0, before.1.len()), (1, 3));
     assert_eq!(diff(&home, &[]), before);
 }
+
+#[test]
+fn sizes_that_hop_has_no_place_for_narrow_too() {
+    let table = |columns: &str| format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})");
+    let (home, mut source) =
+        Home::on_postgres("sizes", &table("a varchar(9)[], b time, c interval, d varbit(9), e numeric, f int"));
+    home.ok(&["catalog", "publish"]);
+    assert_eq!(diff(&home, &[]), (0, vec![]));
+    source.lines(&table("a varchar(3)[], b time(0), c interval(0), d varbit(3), e numeric(5,-1), f numeric(9)"));
+    assert_eq!(home.fails(&["catalog", "diff"]).matches("narrowed: ").count(), 6);
+}

@@ -106,7 +106,7 @@ fn mysql_gives_its_tables_keys_and_types() {
     let server = MariaDb::start();
     server.run(
         "CREATE TABLE `a b` (x int, y varchar(9), big bigint unsigned, price decimal(10,2) COMMENT 'net', PRIMARY KEY (y, x));
-         CREATE TABLE child (n tinyint, x int, y varchar(9), CONSTRAINT up FOREIGN KEY (y, x) REFERENCES `a b` (y, x));
+         CREATE TABLE child (n tinyint, e enum('a','b'), x int, y varchar(9), CONSTRAINT up FOREIGN KEY (y, x) REFERENCES `a b` (y, x));
          CREATE VIEW v AS SELECT x FROM `a b`; INSERT INTO `a b` VALUES (1, 'k', 18446744073709551615, 1.5)",
     );
     let home = Home::init("source", &format!("mysql://{LOGIN}:{PASSWORD}@127.0.0.1:{}/source", server.port));
@@ -116,8 +116,11 @@ fn mysql_gives_its_tables_keys_and_types() {
     for words in ["mask --yes", "profile", "verify --seed 1", "catalog publish", "catalog diff --fail-on warning"] {
         home.ok(&Vec::from_iter(words.split(' ')));
     }
-    server.run("ALTER TABLE `a b` MODIFY price decimal(8,2)");
-    assert_has(&home.fails(&["catalog", "diff"]), &["`decimal(10,2)` to `decimal(8,2)`"]);
+    server.run("ALTER TABLE `a b` MODIFY price decimal(8,2); ALTER TABLE child MODIFY e enum('b')");
+    assert_has(
+        &home.fails(&["catalog", "diff"]),
+        &["`decimal(10,2)` to `decimal(8,2)`", "`enum('a','b')` to `enum('b')`"],
+    );
 }
 
 #[test]
