@@ -1,12 +1,14 @@
 //! A source model as boxes and lines, from its files alone.
 
 use anyhow::Result;
-use scrim_catalog::{Card, CardId, CardKind, Definition, Mask, Model, Project, RelationshipEnd, Service, mentions};
+use scrim_catalog::{
+    Card, CardId, CardKind, Column, Definition, Mask, Model, Project, RelationshipEnd, Service, mentions,
+};
 use scrim_planner::{CardSources, ColumnSource, card_sources};
 
 use super::{Colour, Diagram, Edge, End, Mark, Row, Shape};
 use crate::document::Document;
-use crate::{columns, hsm};
+use crate::{columns, hsm, unmasked};
 
 pub fn of_model(project: &Project, service: &Service, model: &Model) -> Result<Diagram> {
     let document = Document::read(model.file())?;
@@ -45,13 +47,19 @@ fn shape(project: &Project, sources: &CardSources, position: Option<(i64, i64)>)
         is_key,
         is_masked: sources.of(name).iter().any(is_masked) || own_masks.iter().any(|(mask, _)| mask.column == name),
     };
+    // A masking card has only Hop's word for a type, and serves its parent's.
+    let raw = unmasked(sources.model, card);
+    let type_name = |own: &Column| {
+        let beneath = raw.column_index(&own.name).filter(|_| raw.id != card.id);
+        columns::type_name(beneath.map_or(own, |position| &raw.columns[position]))
+    };
     let rows = match &card.definition {
         Ok(Definition::FreeSql(query)) => sources
             .columns
             .iter()
             .map(|it| row(&it.name, it.ty.typname().into(), query.key.contains(&it.name)))
             .collect(),
-        _ => card.columns.iter().map(|it| row(&it.name, columns::type_name(it), it.key_position.is_some())).collect(),
+        _ => card.columns.iter().map(|it| row(&it.name, type_name(it), it.key_position.is_some())).collect(),
     };
     let colour = match card.kind {
         CardKind::Table => Colour::Blue,

@@ -14,6 +14,7 @@ fn a_diagram_marks_kinds_masks_and_multiplicities_and_replaces_no_file_unasked()
         &whole,
         &[">MASKING<", ">TABLE · HIDDEN<", ">masked<", "&lt;far &amp; away&gt;", "<title>placed<", bars, foot],
     );
+    assert!(!whole.contains("Integer"), "{whole}");
     assert_eq!(home.ok(&["diagram", "--model", "models/drawn.hsm"]), whole);
     let near = home.ok(&["diagram", "--around", "orders"]);
     assert!(near.contains(">customer<") && !near.contains("_private") && !near.contains("away"), "{near}");
