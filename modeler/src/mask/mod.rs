@@ -1,11 +1,13 @@
 //! Proposes masks for the columns that clients can read and that look personal.
 //!
-//! 1. `personal` judges each column by its name and by a sample, which is then dropped.
-//! 2. `spread` carries each finding to the columns that hold the same values, so that none is a way around the mask
-//!    and joins still hold.
+//! 1. `personal` judges each column by its name and by a `sample`, which is never printed or written.
+//! 2. `copies` and `spread` carry each finding to the columns that hold the same values, so that none is a way around
+//!    the mask and joins still hold.
 //! 3. `write` puts a masking card in the place of each card concerned.
 
+mod copies;
 mod personal;
+mod sample;
 mod spread;
 mod write;
 
@@ -15,15 +17,12 @@ use anyhow::{Result, ensure};
 use personal::{Personal, Token};
 use scrim_catalog::{Card, CardKind, Column, Definition, HopType, Model, Service};
 use scrim_planner::{CardSources, Inspector, card_sources};
-use scrim_sql::quote_name;
 use scrim_types::Type;
 
 use crate::document::Document;
-use crate::{Progress, Proposal, choose_service, columns, run_all};
+use crate::{Progress, Proposal, choose_service, columns, run_all, unmasked};
 
 const PATTERNS: &str = "masking-pattern";
-/// The characters of each value that are looked at.
-const SAMPLED_LENGTH: usize = 2000;
 
 pub struct Request {
     pub service: Option<String>,
@@ -47,6 +46,8 @@ struct Field {
     /// The pattern that it has, or that it gets from a card beneath.
     masked_by: Option<String>,
     finding: Option<Finding>,
+    /// Some of its distinct values, before any masking card of its own.
+    values: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -80,11 +81,24 @@ pub async fn propose(inspector: &Inspector, request: &Request, progress: Progres
     }
     add_named(&mut subjects, request)?;
     skip_named(&mut subjects, model, request)?;
+    let mut views = Vec::new();
+    if request.sample_rows > 0 {
+        match copies::look_up_views(inspector, service, &mut subjects).await {
+            Ok(found) => views = found,
+            Err(error) => proposal.failures.push(format!("the source's views could not be looked into: {error}")),
+        }
+        copies::find(&mut subjects);
+        skip_named(&mut subjects, model, request)?;
+    }
     spread::spread(&mut subjects, &sources, model);
     skip_named(&mut subjects, model, request)?;
     subjects.iter_mut().for_each(|subject| leave_to_policy(inspector, subject, &mut proposal));
     spread::drop_inherited(&mut subjects, model);
+    let views = Vec::from_iter(views.into_iter().map(|at| subjects[at].sources.card.name.clone())).join(", ");
     subjects.retain(|subject| subject.findings().next().is_some());
+    if !subjects.is_empty() && !views.is_empty() {
+        proposal.notes.push(format!("a view at the source can show what it computes from a masked column: {views}"));
+    }
 
     let (known, mut needed) = (project.metadata_files(PATTERNS)?, BTreeSet::new());
     for subject in &subjects {
@@ -113,6 +127,10 @@ impl Subject<'_> {
 }
 
 impl Field {
+    fn is_open(&self) -> bool {
+        self.masked_by.is_none() && self.finding.is_none()
+    }
+
     fn find(&mut self, kind: Personal, reason: String) {
         self.finding = Some(Finding { kind, reason, pattern: kind.pattern(self.token).to_owned() });
     }
@@ -134,30 +152,11 @@ async fn examine(
     let type_of = |position: usize| planned.as_ref().ok().and_then(|planned| planned.get(position)).map(|it| &it.ty);
     let mut fields: Vec<_> =
         declared.into_iter().enumerate().map(|(at, column)| field(sources, at, column, type_of(at))).collect();
-    let is_open = |field: &Field| {
-        field.masked_by.is_none() && field.finding.is_none() && field.column.hop_type.or_string() == HopType::String
+    let failure = match planned {
+        Ok(_) if rows > 0 => sample::judge(inspector, service, unmasked(sources.model, card), &mut fields, rows).await,
+        planned => planned.map(drop),
     };
-    let open: Vec<_> = (0..fields.len())
-        .filter(|&at| is_open(&fields[at]) && type_of(at).is_some_and(|ty| *ty != Type::Uuid))
-        .collect();
-    if open.is_empty() {
-        return (fields, planned.err());
-    }
-    let list = open.iter().map(|&at| format!("left({}::text, {SAMPLED_LENGTH})", quote_name(&fields[at].column.name)));
-    let sql =
-        format!("SELECT {} FROM (TABLE {} LIMIT {rows}) t", Vec::from_iter(list).join(", "), Inspector::name(card));
-    let sample = match inspector.rows(service, &sql).await {
-        Ok(sample) => sample,
-        Err(error) => return (fields, Some(error)),
-    };
-    for (position, at) in open.into_iter().enumerate() {
-        let values: Vec<_> =
-            sample.iter().filter_map(|row| row[position].as_deref()).filter(|it| !it.trim().is_empty()).collect();
-        if let Some((kind, count)) = Personal::by_values(&values) {
-            fields[at].find(kind, format!("by {count} of {} sampled values", values.len()));
-        }
-    }
-    (fields, None)
+    (fields, failure.err())
 }
 
 /// `ty` is the type that it has at the source, if that was asked.
@@ -184,7 +183,7 @@ fn field(sources: &CardSources, position: usize, column: Column, ty: Option<&Typ
         HopType::Date | HopType::Timestamp => *kind == Personal::BirthDate,
         _ => true,
     });
-    let mut field = Field { column, token, masked_by, finding: None };
+    let mut field = Field { column, token, masked_by, finding: None, values: Vec::new() };
     if let (Some(kind), None) = (kind, &field.masked_by) {
         field.find(kind, "by its name".to_owned());
     }

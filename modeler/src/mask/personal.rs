@@ -60,6 +60,12 @@ static EMAIL: LazyLock<Regex> = LazyLock::new(|| regex(r"[^\s@]@[A-Za-z0-9-]+(\.
 static PHONE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^(\+[0-9][0-9 ().-]{7,18}[0-9]|\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4})$"));
 static SOCIAL_SECURITY: LazyLock<Regex> = LazyLock::new(|| regex(r"(^|[^0-9-])[0-9]{3}-[0-9]{2}-[0-9]{4}($|[^0-9-])"));
+/// A phone number with its country, or a card number in groups, among other words.
+static NUMBER_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"(?:^|[\s("':>])(\+[1-9][0-9]{0,2}(?:[ -]?[0-9]){8,12}|[0-9]{4}(?:[ -][0-9]{4}){3})(?:$|[\s)"',;<]|\.(?:\s|$))"#,
+    )
+});
 /// A key of a JSON object.
 static KEY: LazyLock<Regex> = LazyLock::new(|| regex(r#""([^"]{1,40})" ?:"#));
 
@@ -105,7 +111,9 @@ impl Personal {
         ];
         let holds_some = |text: &str| {
             let keys = || KEY.captures_iter(text).any(|key| Self::by_name("", &key[1]).is_some());
+            let mut numbers = NUMBER_IN_TEXT.captures_iter(text);
             has_email(text)
+                || numbers.any(|number| number[1].starts_with('+') || is_card_number(&number[1]))
                 || text.contains('-') && SOCIAL_SECURITY.is_match(text)
                 || text.starts_with(['{', '[']) && keys()
         };
@@ -181,10 +189,10 @@ fn has_email(text: &str) -> bool {
     text.contains('@') && EMAIL.is_match(text)
 }
 
-/// By Luhn's check digit.
+/// By its first digit, which tells it from a time in milliseconds, and by Luhn's check digit.
 fn is_card_number(text: &str) -> bool {
     let digits: Option<Vec<_>> = text.chars().filter(|it| !matches!(it, ' ' | '-')).map(|it| it.to_digit(10)).collect();
-    digits.filter(|digits| (13..=19).contains(&digits.len())).is_some_and(|digits| {
+    digits.filter(|digits| (13..=19).contains(&digits.len()) && (2..=6).contains(&digits[0])).is_some_and(|digits| {
         let weighed = digits.iter().rev().enumerate().map(|(place, digit)| digit << (place % 2));
         weighed.map(|product| product / 10 + product % 10).sum::<u32>().is_multiple_of(10)
     })
@@ -239,6 +247,9 @@ mod tests {
             (&["fine", "fine", "write to a@b.org"], Some((Embedded, 1))),
             (&[r#"{"firstName": "A"}"#], Some((Embedded, 1))),
             (&["2024-01-02", "1.2.3", "12345678"], None),
+            (&["fine", "call +32 470 12 34 56."], Some((Embedded, 1))),
+            (&["fine", "paid by 4111 1111 1111 1111 today"], Some((Embedded, 1))),
+            (&["2024-01-02 10:00:00 +0200", "up +12345678901.5", "1700000000004"], None),
             (&[], None),
         ] {
             assert_eq!(Personal::by_values(values), expected, "{values:?}");

@@ -39,6 +39,32 @@ fn personal_columns_are_found_by_name_and_by_sample_and_no_value_is_printed() {
     assert_eq!(home.ok(&["mask"]), "there is nothing more to mask\n");
 }
 
+#[test]
+fn copies_in_the_sources_views_and_values_beyond_the_first_rows_are_found() {
+    let (home, mut source) = Home::on_postgres(
+        "copied",
+        "CREATE TABLE customer AS SELECT n AS id, 'Ann' || n AS first_name, 'O''Lee' || n AS last_name, 'Oslo' AS city,
+             CASE WHEN n > 500 THEN n || '@corp.org' END AS spare, 4111111111111111 AS paid_with
+         FROM generate_series(1, 900) n;
+         CREATE VIEW report AS SELECT id, first_name || ' ' || last_name AS who, city FROM customer WHERE id > 600",
+    );
+    let proposed = home.ok(&["mask", "--yes"]);
+    assert_has(&proposed, &["report.who: a person's name, as it has values of customer.first_name"]);
+    assert!(!proposed.contains("Ann") && !proposed.contains("Lee"), "{proposed}");
+    assert_eq!(
+        home.rows(
+            "SELECT left(who, 5) w, report.city, left(spare, 5) s, paid_with = 4111111111111111 AS raw
+             FROM report JOIN customer USING (id) WHERE id = 700"
+        ),
+        "w,city,s,raw name-,Oslo,user-,f"
+    );
+
+    source.lines("CREATE VIEW later AS SELECT last_name AS label FROM customer WHERE id > 800");
+    home.ok(&["import", "--yes"]);
+    home.ok(&["mask", "--yes"]);
+    assert_eq!(home.rows("SELECT count(*) FROM later JOIN customer ON label = last_name"), "count 100");
+}
+
 fn shop(cards: &[String]) -> (Project, Home) {
     let project = Project::default();
     project.sqlite(
