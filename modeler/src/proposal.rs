@@ -23,8 +23,14 @@ pub struct Proposal {
 }
 
 enum Write {
-    Json { content: Value, may_replace: bool },
+    Json {
+        content: Value,
+        may_replace: bool,
+    },
     Model(Document),
+    Bytes(Vec<u8>),
+    /// If it is new, only its owner may read it.
+    Private(Value),
 }
 
 impl Proposal {
@@ -36,11 +42,31 @@ impl Proposal {
         self.writes.push((file.to_owned(), Write::Model(document)));
     }
 
+    pub(crate) fn write_bytes(&mut self, file: PathBuf, content: Vec<u8>) {
+        self.writes.push((file, Write::Bytes(content)));
+    }
+
+    pub(crate) fn write_private(&mut self, file: PathBuf, content: Value) {
+        self.writes.push((file, Write::Private(content)));
+    }
+
+    pub(crate) fn followed_by(mut self, later: Self) -> Self {
+        self.is_new = later.is_new && self.writes.iter().all(|(file, _)| !file.exists());
+        self.changes.extend(later.changes);
+        self.notes.extend(later.notes);
+        self.failures.extend(later.failures);
+        self.writes.extend(later.writes);
+        self
+    }
+
     /// Gives the files that it wrote.
     pub fn accept(self) -> Result<Vec<PathBuf>, Problem> {
         let write = |(file, write): (PathBuf, Write)| {
             match write {
                 Write::Json { content, may_replace } => files::write_json(&file, &content, may_replace)?,
+                Write::Bytes(content) => files::replace(&file, content)?,
+                Write::Private(content) if file.exists() => files::write_json(&file, &content, true)?,
+                Write::Private(content) => files::create_private(&file, format!("{content:#}\n"))?,
                 Write::Model(document) => document.save(&file)?,
             }
             Ok(file)

@@ -54,12 +54,7 @@ pub struct Init {
 
 impl Init {
     pub async fn run(self) -> Result<()> {
-        let mut source = Source::parse(&self.source)?;
-        if self.password_stdin {
-            let line =
-                io::stdin().lines().next().context("standard input is empty")?.context("cannot read the password")?;
-            source.password = Some(Secret::new(line));
-        }
+        let source = source(&self.source, self.password_stdin)?;
         let created = {
             let _bar = progress("reading the source");
             init::create(&self.folder, &source, self.tables.request(self.service)).await?
@@ -81,6 +76,15 @@ impl Init {
     }
 }
 
+fn source(url: &str, reads_password: bool) -> Result<Source> {
+    let mut source = Source::parse(url)?;
+    if reads_password {
+        let line = io::stdin().lines().next().context("standard input is empty")?;
+        source.password = Some(Secret::new(line.context("cannot read the password")?));
+    }
+    Ok(source)
+}
+
 fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|character| character.is_alphanumeric() || "_-./".contains(character));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
@@ -91,12 +95,19 @@ fn shell_word(text: &str) -> String {
 #[command(after_help = "\
 Examples:
   scrim import --project shop --environment shop/environment.json
+  scrim import --project shop --environment shop/environment.json --source sqlite:stock.db --prefix stock_
   scrim import --project ~/hop/retail --service crm --table 'order_*' --yes
   scrim import --project ~/hop/retail --service billing --connection ERP --schema billing")]
 pub struct Import {
     #[command(flatten)]
     model: ModelFlags,
-    /// The connection to read [default: the only one of the model, or of the project]
+    /// A database to add a connection for, written as for `scrim init`
+    #[arg(long, env = "SCRIM_SOURCE", value_name = "URL", hide_env_values = true)]
+    source: Option<String>,
+    /// That source's password is the first line of standard input
+    #[arg(long, env = "SCRIM_PASSWORD_STDIN", value_parser = FalseyValueParser::new())]
+    password_stdin: bool,
+    /// The connection to read, or the name for that of --source [default: the only one of the model, or of the project]
     #[arg(long, env = "SCRIM_CONNECTION", value_name = "NAME")]
     connection: Option<String>,
     #[command(flatten)]
@@ -116,9 +127,13 @@ impl Import {
         let (project, prefix) = (self.model.project.open()?, self.prefix.unwrap_or_default());
         let request =
             Request { connection: self.connection, prefix, all: self.all, ..self.tables.request(self.model.service) };
+        let source = self.source.map(|url| source(&url, self.password_stdin)).transpose()?;
         let proposal = {
             let _bar = progress("reading the source");
-            import::propose(&project, &request).await?
+            match source {
+                Some(source) => init::add_source(&project, &source, request).await?,
+                None => import::propose(&project, &request).await?,
+            }
         };
         self.accept.settle(proposal, "the model agrees with its source")
     }

@@ -27,6 +27,8 @@ pub struct Request {
     /// One that does not exist is made, with a new model.
     pub service: Option<String>,
     pub connection: Option<String>,
+    /// Is read in place of one of the project's.
+    pub new_connection: Option<Arc<Connection>>,
     pub schemas: Vec<String>,
     /// Names, perhaps after a schema and a dot, in which `*` stands for any text.
     pub tables: Vec<String>,
@@ -162,7 +164,10 @@ fn written(name: &str) -> Result<String> {
 }
 
 /// The one that is named, or else the only one that the model uses, or that the project has.
-fn connection<'a>(project: &'a Project, model: Option<&Model>, request: &Request) -> Result<&'a Arc<Connection>> {
+fn connection<'a>(project: &'a Project, model: Option<&Model>, request: &'a Request) -> Result<&'a Arc<Connection>> {
+    if let Some(connection) = &request.new_connection {
+        return Ok(connection);
+    }
     let known: Vec<_> = project.metadata_files("rdbms")?.into_keys().collect();
     let used = model.iter().flat_map(|model| model.cards()).filter_map(|card| match &card.definition {
         Ok(Definition::Table(table)) => Some(table.connection.name.clone()),

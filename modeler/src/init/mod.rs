@@ -1,20 +1,20 @@
-//! A new project, from the URL of a database.
+//! A new project, or one more source for a project, from the URL of a database.
 
+mod connection;
 mod source;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use scrim_catalog::{Project, ProjectOptions, Secret, obfuscate};
-use serde_json::json;
+use connection::NewConnection;
+use scrim_catalog::Project;
 pub use source::Source;
 
-use crate::{choose_service, files, import, names};
+use crate::{Proposal, choose_service, files, import, names};
 
 pub const ENVIRONMENT_FILE: &str = "environment.json";
 const CONFIG_FILE: &str = "project-config.json";
-const IGNORE_FILE: &str = ".gitignore";
 
 /// A client that connects to one of these does not get the service of that name.
 const RESERVED_NAMES: [&str; 4] = [scrim_planner::NEUTRAL_DATABASE, "pg_catalog", "information_schema", "pg_temp"];
@@ -32,27 +32,13 @@ pub async fn create(home: &Path, source: &Source, mut request: import::Request) 
     ensure!(!home.join(CONFIG_FILE).exists(), "{} is a project already: `scrim import` adds to it", home.display());
     let service = request.service.get_or_insert_with(|| service_name(&source.database)).clone();
     names::check_file_name("service", &service)?;
-    let variable = service.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_") + "_PASSWORD";
-    let password = source.password.as_ref().map(|password| as_variable(password.expose()));
-
+    let connection = NewConnection::new(source, &service, |_| false)?;
     let draft = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let (config, connection) =
-        (draft.path().join(CONFIG_FILE), draft.path().join(format!("metadata/rdbms/{service}.json")));
-    files::write_json(
-        &config,
-        &json!({"metadataBaseFolder": "${PROJECT_HOME}/metadata", "config": {"variables": []}}),
-        false,
-    )?;
-    files::write_json(&connection, &source.connection(&service, &variable)?, false)?;
-    let process_environment = Vec::from_iter(password.iter().map(|value| (variable.clone(), Secret::new(value))));
-    let options = ProjectOptions { process_environment, ..ProjectOptions::new(draft.path()) };
-    let project = Project::open(&options)?;
-    if let Some(Err(problem)) = project.connection(&service) {
-        anyhow::bail!("the source's URL cannot be used: {}", problem.message);
-    }
-    let mut import = import::propose(&project, &request).await?;
+    let (options, _) = connection.draft(draft.path())?;
+    let mut import = import::propose(&Project::open(&options)?, &request).await?;
     let notes = std::mem::take(&mut import.notes);
-    let drafted = [connection].into_iter().chain(import.accept()?).chain([config]);
+    let [first, last] = [&connection.file_in_new_project(), CONFIG_FILE].map(|file| draft.path().join(file));
+    let drafted = [first].into_iter().chain(import.accept()?).chain([last]);
     let drafted: Vec<_> = drafted
         .map(|file| Ok((home.join(file.strip_prefix(draft.path())?), fs::read(&file)?)))
         .collect::<Result<_>>()?;
@@ -64,33 +50,23 @@ pub async fn create(home: &Path, source: &Source, mut request: import::Request) 
     if let Some(file) = targets.find(|file| file.symlink_metadata().is_ok()) {
         anyhow::bail!("{} exists already, so nothing was written", file.display());
     }
-    ignore_environment(&home.join(IGNORE_FILE))?;
-    let variables =
-        password.map(|value| json!({"name": variable, "value": value, "description": "The source's password"}));
-    files::create_private(&environment, format!("{:#}\n", json!({"variables": Vec::from_iter(variables)})))?;
+    connection.environment(home)?.accept()?;
     drafted.iter().try_for_each(|(file, content)| files::create(file, content))?;
     Ok(Created { service, tables: model.cards().len(), relationships: model.relationships().len(), notes })
+}
+
+/// An import from a source that the project has no connection to yet.
+pub async fn add_source(project: &Project, source: &Source, mut request: import::Request) -> Result<Proposal> {
+    let name = request.connection.clone().unwrap_or_else(|| service_name(&source.database));
+    let is_set = |variable: &str| project.variables().resolve(&format!("${{{variable}}}")).is_ok();
+    let connection = NewConnection::new(source, &name, is_set)?;
+    let addition = connection.addition(project)?;
+    let draft = tempfile::tempdir().context("cannot make a temporary folder")?;
+    request.new_connection = Some(connection.draft(draft.path())?.1);
+    Ok(addition.followed_by(import::propose(project, &request).await?))
 }
 
 fn service_name(database: &str) -> String {
     let name = names::as_file_name(database.trim()).replace(['$', '%', '#'], "_");
     if RESERVED_NAMES.contains(&&*name.to_lowercase()) { name + "_db" } else { name }
-}
-
-/// A password that Hop would read as a variable, or as encoded already, is encoded.
-fn as_variable(password: &str) -> String {
-    let is_marked = ["${", "$[", "%%", "#{"].iter().any(|mark| password.contains(mark));
-    let is_prefixed = ["Encrypted ", "AES ", "AES2 "].iter().any(|prefix| password.starts_with(prefix));
-    if is_marked || is_prefixed { obfuscate(password) } else { password.to_owned() }
-}
-
-/// What the file says already is kept.
-fn ignore_environment(file: &Path) -> Result<()> {
-    let mut content =
-        if file.exists() { fs::read(file).with_context(|| file.display().to_string())? } else { Vec::new() };
-    if content.last().is_some_and(|&last| last != b'\n') {
-        content.push(b'\n');
-    }
-    content.extend(format!("/{ENVIRONMENT_FILE}\n").bytes());
-    Ok(files::replace(file, content)?)
 }

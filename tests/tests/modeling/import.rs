@@ -1,7 +1,7 @@
 use scrim_tests::hop::{self, Project};
 use serde_json::json;
 
-use crate::stand::{Home, assert_has};
+use crate::stand::{Home, POSTGRES, assert_has, database};
 
 const SHOP: &str = "
     CREATE TABLE customer (id int PRIMARY KEY, city varchar(50), code varchar(9), ssn text, fax text);
@@ -87,4 +87,20 @@ fn a_model_that_was_drawn_in_hop_gains_only_what_is_asked_for() {
     assert_eq!(Home::of(&project, "second").rows("TABLE v"), "s");
     assert_has(&home.fails(&["import"]), &["--service"]);
     assert_has(&home.fails(&["import", "--service", "../up"]), &["\"../up\" cannot name a file"]);
+}
+
+#[test]
+fn a_second_database_is_added_by_its_url() {
+    let (home, _) = Home::on_postgres("first", "CREATE TABLE t AS SELECT 1 AS n");
+    database("second", "CREATE TABLE t AS SELECT 2 AS n");
+    let (url, before) = (POSTGRES.url("second"), home.read("environment.json"));
+    assert_has(&home.ok(&["import", "--source", &url]), &["+ connection second", "+ table t_2"]);
+    assert!(home.read("environment.json") == before && !home.path.join("metadata/rdbms/second.json").exists());
+    assert_has(&home.fails(&["import", "--source", &url, "--connection", "first"]), &["is another connection"]);
+
+    home.ok(&["import", "--source", &url, "--yes"]);
+    assert_eq!(home.rows("SELECT * FROM t, t_2"), "n,n 1,2");
+    assert_has(&home.read("metadata/rdbms/second.json"), &["${SECOND_PASSWORD}"]);
+    assert_eq!(home.read(".gitignore"), "/environment.json\n");
+    assert_eq!(home.ok(&["import", "--source", &url]), "the model agrees with its source\n");
 }

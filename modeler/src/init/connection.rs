@@ -1,0 +1,114 @@
+//! A source's URL as a connection of a project, with its password in a file of its own.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use scrim_catalog::{Connection, Project, ProjectOptions, Secret, obfuscate, read_json_object};
+use serde_json::{Value, json};
+
+use super::{ENVIRONMENT_FILE, Source};
+use crate::{Proposal, files, names};
+
+const CONNECTIONS: &str = "rdbms";
+const IGNORE_FILE: &str = ".gitignore";
+
+pub struct NewConnection {
+    name: String,
+    content: Value,
+    /// The password's variable, and its value.
+    password: Option<(String, String)>,
+}
+
+impl NewConnection {
+    /// `is_set` tells whether a variable is in use.
+    pub fn new(source: &Source, name: &str, is_set: impl Fn(&str) -> bool) -> Result<Self> {
+        let mut variable = name.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_") + "_PASSWORD";
+        while is_set(&variable) {
+            variable += "_2";
+        }
+        let content = source.connection(name, &variable)?;
+        let password = source.password.as_ref().map(|password| (variable, as_variable(password.expose())));
+        Ok(Self { name: name.to_owned(), content, password })
+    }
+
+    /// Makes an empty folder a project that has only this connection.
+    pub fn draft(&self, folder: &Path) -> Result<(ProjectOptions, Arc<Connection>)> {
+        let config = json!({"metadataBaseFolder": "${PROJECT_HOME}/metadata", "config": {"variables": []}});
+        files::write_json(&folder.join(super::CONFIG_FILE), &config, false)?;
+        files::write_json(&folder.join(self.file_in_new_project()), &self.content, false)?;
+        let variable = self.password.iter().map(|(name, value)| (name.clone(), Secret::new(value)));
+        let options = ProjectOptions { process_environment: variable.collect(), ..ProjectOptions::new(folder) };
+        match Project::open(&options)?.connection(&self.name).context("the connection was not written")? {
+            Ok(connection) => Ok((options, connection.clone())),
+            Err(problem) => bail!("the source's URL cannot be used: {}", problem.message),
+        }
+    }
+
+    pub fn file_in_new_project(&self) -> String {
+        format!("metadata/{CONNECTIONS}/{}.json", self.name)
+    }
+
+    /// What adds it to a project. Nothing does, if an earlier run has.
+    pub fn addition(&self, project: &Project) -> Result<Proposal> {
+        names::check_file_name("connection", &self.name)?;
+        let (name, mut proposal, known) = (&self.name, Proposal::default(), project.metadata_files(CONNECTIONS)?);
+        if let Some((_, file)) = known.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase()) {
+            let is_same = without_password(read_json_object(file)?.into()) == without_password(self.content.clone());
+            ensure!(is_same, "{} is another connection: name the new one with --connection", file.display());
+            return Ok(proposal);
+        }
+        if let Some((variable, _)) = &self.password {
+            proposal = self.environment(project.home())?;
+            let file = project.home().join(ENVIRONMENT_FILE);
+            proposal.notes.push(format!("its password is {variable}, so give --environment {}", file.display()));
+        }
+        proposal.changes.push(format!("+ connection {name}"));
+        let file = project.new_metadata_folder(CONNECTIONS)?.join(format!("{name}.json"));
+        proposal.write_json(file, self.content.clone(), false);
+        Ok(proposal)
+    }
+
+    /// What puts the password in the project's environment file, which git is first told to ignore.
+    pub fn environment(&self, home: &Path) -> Result<Proposal> {
+        let (file, ignore, mut proposal) = (home.join(ENVIRONMENT_FILE), home.join(IGNORE_FILE), Proposal::default());
+        let mut ignored =
+            if ignore.exists() { fs::read(&ignore).with_context(|| ignore.display().to_string())? } else { Vec::new() };
+        let line = format!("/{ENVIRONMENT_FILE}");
+        if !String::from_utf8_lossy(&ignored).lines().any(|own| own == line) {
+            ignored.extend(ignored.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+            ignored.extend((line + "\n").bytes());
+            proposal.write_bytes(ignore, ignored);
+        }
+        let mut content = json!({});
+        if let Ok(found) = file.metadata() {
+            let is_private = found.permissions().mode() & 0o077 == 0;
+            ensure!(is_private, "other users can read {}, so it gets no password: chmod 600 it", file.display());
+            content = read_json_object(&file)?.into();
+        }
+        let mut variables = content["variables"].as_array().cloned().unwrap_or_default();
+        if let Some((name, value)) = &self.password {
+            let is_taken = variables.iter().any(|variable| variable["name"] == *name);
+            ensure!(!is_taken, "{} has {name} already: give that file with --environment", file.display());
+            variables.push(json!({"name": name, "value": value, "description": "The source's password"}));
+        }
+        content["variables"] = variables.into();
+        proposal.write_private(file, content);
+        Ok(proposal)
+    }
+}
+
+fn without_password(mut connection: Value) -> Value {
+    let settings = connection.get_mut(CONNECTIONS).and_then(Value::as_object_mut).into_iter().flatten();
+    settings.filter_map(|(_, it)| it.as_object_mut()).for_each(|settings| drop(settings.remove("password")));
+    connection
+}
+
+/// A password that Hop would read as a variable, or as encoded already, is encoded.
+fn as_variable(password: &str) -> String {
+    let is_marked = ["${", "$[", "%%", "#{"].iter().any(|mark| password.contains(mark));
+    let is_prefixed = ["Encrypted ", "AES ", "AES2 "].iter().any(|prefix| password.starts_with(prefix));
+    if is_marked || is_prefixed { obfuscate(password) } else { password.to_owned() }
+}
