@@ -114,7 +114,7 @@ impl<'a> Benchmark<'a> {
                 "SELECT o_orderpriority, count(*), sum(l_quantity), max(l_comment) FROM orders \
                  JOIN lineitem ON l_orderkey = o_orderkey WHERE o_custkey <= {last} GROUP BY 1"
             );
-            (format!("The orders of {last} customers"), sql)
+            (format!("About {} keys", last * 10), sql)
         };
         self.across_servers("Keys from one server, joined to lineitem on the other", [join(1), join(1000)].into_iter());
     }

@@ -80,7 +80,9 @@ impl Stand {
 
     /// The rows that each source has sent since this was last asked.
     pub fn rows_sent(&self) -> [u64; 2] {
-        let sql = "SELECT coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query !~* 'pg_|^explain'";
+        // Catalogs are left out, but not the statements that call a function of `pg_catalog`.
+        let sql = r"SELECT coalesce(sum(rows), 0) FROM pg_stat_statements
+            WHERE query !~* 'pg_(?!catalog\.\w+\()|^explain'";
         self.sources.each_ref().map(|source| {
             let mut client = source.connect("postgres");
             let rows = client.lines(sql)[0].parse().unwrap();
