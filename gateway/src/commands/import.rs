@@ -1,9 +1,8 @@
 //! `scrim init` and `scrim import`.
 
-use std::io;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use scrim_catalog::Secret;
@@ -11,6 +10,7 @@ use scrim_modeler::import::{self, Request};
 use scrim_modeler::init::{self, Source};
 
 use super::modeling::{AcceptFlag, ModelFlags, progress, tell};
+use super::password::read_password;
 
 #[derive(Args)]
 struct TableFlags {
@@ -79,8 +79,9 @@ impl Init {
 fn source(url: &str, reads_password: bool) -> Result<Source> {
     let mut source = Source::parse(url)?;
     if reads_password {
-        let line = io::stdin().lines().next().context("standard input is empty")?;
-        source.password = Some(Secret::new(line.context("cannot read the password")?));
+        let password = String::from_utf8(read_password()?).ok().context("the password is not UTF-8")?;
+        ensure!(!password.is_empty(), "standard input has no password");
+        source.password = Some(Secret::new(password));
     }
     Ok(source)
 }

@@ -11,6 +11,7 @@ mod mask;
 mod modeling;
 mod oidc;
 mod options;
+mod password;
 mod profile;
 mod propose_json;
 mod query;

@@ -1,9 +1,8 @@
 //! `scrim user`.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Read};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::FalseyValueParser;
 use clap::{Args, Subcommand};
 use scrim_auth::{Access, Error, User, Verifier, await_gateways};
@@ -11,9 +10,7 @@ use serde_json::json;
 
 use super::listing::{ListFormat, say};
 use super::options::{StateFlag, pair};
-
-/// More than any password that the state accepts.
-const MAX_INPUT_BYTES: u64 = 1 << 16;
+use super::password::read_password;
 
 #[derive(Subcommand)]
 pub enum UserCommand {
@@ -193,7 +190,7 @@ impl List {
 
 impl Given {
     fn verifier(&self) -> Result<Option<Verifier>> {
-        let password = self.password_stdin.then(read_password).transpose().context("cannot read the password")?;
+        let password = self.password_stdin.then(read_password).transpose()?;
         Ok(password.map(|password| Verifier::new(&password)).transpose()?)
     }
 
@@ -224,13 +221,4 @@ impl Taken {
         remove("attribute", self.remove_attribute, &mut |name| access.attributes.remove(name).is_some())?;
         remove("workspace", self.remove_workspace, &mut |name| access.workspaces.remove(name))
     }
-}
-
-fn read_password() -> io::Result<Vec<u8>> {
-    let mut line = Vec::new();
-    io::stdin().lock().take(MAX_INPUT_BYTES).read_until(b'\n', &mut line)?;
-    for ending in [b'\n', b'\r'] {
-        line.pop_if(|last| *last == ending);
-    }
-    Ok(line)
 }

@@ -1,5 +1,7 @@
 use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
 
 use scrim_tests::{Client, Gateway, LOGIN, MariaDb, PASSWORD, manage, scrim};
 use tempfile::TempDir;
@@ -172,4 +174,20 @@ fn a_forgotten_environment_passes_for_no_clean_result() {
         assert_has(&home.fails(&Vec::from_iter(words.split(' '))), &["FORGOTTEN", "is not set"]);
     }
     assert_has(&home.run(&["diagram"], "").err, &["masks are not marked"]);
+}
+
+#[test]
+fn a_password_that_is_typed_is_asked_for_and_not_shown() {
+    let folder = TempDir::new().unwrap();
+    // `script` gives the command a terminal.
+    let line = format!("'{}' user add ana --password-stdin --state state", scrim().get_program().display());
+    let mut command = Command::new("script");
+    command.current_dir(&folder).args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (mut screen, mut shown) = (BufReader::new(child.stdout.take().unwrap()), Vec::new());
+    screen.read_until(b':', &mut shown).unwrap();
+    child.stdin.as_mut().unwrap().write_all(b"a long hunter2\n").unwrap();
+    screen.read_to_end(&mut shown).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(String::from_utf8(shown).unwrap(), "Password: \r\nadded user \"ana\"\r\n");
 }
