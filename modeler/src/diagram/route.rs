@@ -138,7 +138,10 @@ struct Router<'a> {
 impl Router<'_> {
     fn route(&mut self, edge: &Edge) -> Route {
         let [a, b] = [0, 1].map(|end| self.cells[edge.ends[end].shape]);
-        let gutters = [a.0 + usize::from(a.0 <= b.0), b.0 + usize::from(b.0 <= a.0)];
+        let gutters = match a.0 == b.0 {
+            true => [self.quieter_side(edge, a.0); 2],
+            false => [a.0 + usize::from(a.0 < b.0), b.0 + usize::from(b.0 < a.0)],
+        };
         let ports = [0, 1].map(|end| (gutters[end], self.depth(&edge.ends[end], gutters[end])));
         // Along an upright gutter, the level gutters have the even numbers and the rows the odd ones.
         let [from, to] = [a, b].map(|(_, row)| 2 * row + 1);
@@ -148,6 +151,15 @@ impl Router<'_> {
         let level = b.1 + usize::from(a.1 > b.1);
         let uprights = [self.upright.take(gutters[0], from, 2 * level), self.upright.take(gutters[1], to, 2 * level)];
         Route { ports, uprights, across: Some(self.level.take(level, gutters[0], gutters[1])) }
+    }
+
+    /// For a line within one column: the gutter by which fewer other lines leave its boxes.
+    fn quieter_side(&self, edge: &Edge, column: usize) -> usize {
+        let is_own = |end: &End| edge.ends.iter().any(|own| own.shape == end.shape);
+        let touching = self.diagram.edges.iter().filter(|other| other.ends.iter().any(is_own));
+        let columns = touching.flat_map(|other| &other.ends).map(|end| self.cells[end.shape].0);
+        let rightward: isize = columns.map(|other| other.cmp(&column) as isize).sum();
+        column + usize::from(rightward <= 0)
     }
 
     /// At the end's row, or at the nearest where no other mark would be drawn over its own.
