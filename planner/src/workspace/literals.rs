@@ -67,6 +67,15 @@ impl Reading {
     fn expr(&self) -> Result<Expr> {
         Ok(Expr::literal(self.ty.parse(&self.value, self.typmod, &Context::default())?, self.ty.clone()))
     }
+
+    /// As a value of a type that holds less, if that loses nothing.
+    fn narrowed(&self, to: &Type) -> Option<Expr> {
+        let context = &Context::default();
+        let value = to.parse(&self.value, -1, context).ok()?;
+        let back = self.ty.parse(&to.to_text(&value, context).ok()?, self.typmod, context).ok()?;
+        let is_same = can_cast(to, &self.ty, Coercion::Implicit) && self.expr().ok()?.as_literal() == Some(&back);
+        is_same.then(|| Expr::literal(value, to.clone()))
+    }
 }
 
 impl Catalog for WithLiterals<'_> {
@@ -89,6 +98,7 @@ impl Catalog for WithLiterals<'_> {
         }
         match (readings.first(), self.coercion) {
             (Some(old), Some(coercion)) if can_cast(&old.ty, ty, coercion) => Ok(old.expr()?.cast(ty)),
+            (Some(old), Some(_)) if let Some(same) = old.narrowed(ty) => Ok(same),
             (Some(old), Some(_)) => {
                 let old = &old.ty;
                 bail!(DATATYPE_MISMATCH, "a default or a check has a literal of type {old}, which cannot become {ty}")
