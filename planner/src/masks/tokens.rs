@@ -56,6 +56,11 @@ impl Kernel for Tokens {
         !self.pattern.trim_key && !self.pattern.ignore_case
     }
 
+    fn injection(&self) -> Option<u128> {
+        (self.ty == Type::Int8 && self.row_key.is_empty())
+            .then(|| self.hash(&self.pattern.sequence_start.to_be_bytes()))
+    }
+
     fn preimage(&self, args: &[Expr], results: &Expr) -> Option<Expr> {
         let identity = match args {
             [only] | [_, only] if self.ty == Type::Int8 && only.ty.is_integer() => only.clone().cast(&Type::Int8),

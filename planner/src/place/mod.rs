@@ -8,6 +8,7 @@ mod division;
 mod factors;
 mod fragment;
 mod lookups;
+mod masked_joins;
 mod partial;
 mod subqueries;
 

@@ -92,6 +92,12 @@ impl Placer<'_> {
         if !plan.exprs().into_iter().all(is_repeatable) {
             return None;
         }
+        if matches!(plan, Rel::Join { .. })
+            && let Some(masked) = self.beneath_masks(plan)
+            && let Some(grouped) = self.within(&masked, Partial { is_heavy: false, ..partial.clone() }, made)
+        {
+            return Some(grouped);
+        }
         let results: Vec<_> = partial.calls.iter().map(AggregateCall::column).collect();
         match plan {
             Rel::Filter { input, predicates } => {

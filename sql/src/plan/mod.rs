@@ -98,6 +98,11 @@ pub trait Kernel: Debug + Send + Sync {
         false
     }
 
+    /// If no two values of its one argument ever share a result, a number that only the same function has.
+    fn injection(&self) -> Option<u128> {
+        None
+    }
+
     /// Whether it cannot fail, and gives one result for one set of constants.
     fn is_total(&self) -> bool {
         false

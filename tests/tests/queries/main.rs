@@ -14,6 +14,7 @@ mod hidden;
 mod json_cards;
 mod large_tables;
 mod leaks;
+mod masked_joins;
 mod masks;
 mod pipelines;
 mod pipelines_sources;
