@@ -43,9 +43,9 @@ pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Targe
 pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
 pub use feed::{DataCatalog, FeedPlace, FeedRecord, FieldChange, field_changes, is_narrower, key_names, staleness};
 pub use model::{
-    Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Definition, Equality, FieldOverride, FreeSql,
-    HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names, QueryTable, Relationship,
-    RelationshipEnd, SqlKind, Table, Trim, TypeMappings, VisualQuery,
+    Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Copied, CopiedColumn, Definition, Equality,
+    FieldOverride, FreeSql, HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names,
+    QueryTable, Relationship, RelationshipEnd, SqlKind, Table, Trim, TypeMappings, VisualQuery,
 };
 pub use objects::read_json_object;
 pub use password::obfuscate;

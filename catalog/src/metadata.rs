@@ -152,12 +152,17 @@ impl<T> Registry<T> {
 
     /// Follows a reference. Errors quote it as `written`, since `name` may be the value of a variable.
     pub fn require(&self, name: &str, written: &str) -> Result<Arc<T>, Fault> {
+        self.entries.get(name).inspect(|entry| entry.is_used.store(true, Ordering::Relaxed));
+        self.borrow(name, written)
+    }
+
+    /// The same for what is not served, so that a fault of the object is not counted as one of the project.
+    pub fn borrow(&self, name: &str, written: &str) -> Result<Arc<T>, Fault> {
         let Self { noun, kind, entries } = self;
         let entry = entries.get(name).ok_or_else(|| {
             Fault::error(format!("{noun} {written:?} is not found"))
                 .remedy(format!("correct the name, or add its file to the metadata folder {kind}"))
         })?;
-        entry.is_used.store(true, Ordering::Relaxed);
         entry.object.clone().map_err(|cause| Fault::caused_by(format!("{noun} {written:?} cannot be used"), &cause))
     }
 

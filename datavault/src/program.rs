@@ -43,10 +43,9 @@ enum Spelling {
 /// Where the value of one column is found.
 pub enum Output {
     Field(usize),
-    /// A `numeric` field in an integer column, which would refuse `5.00`.
-    Whole(usize),
     Hash(usize),
-    Composed(usize),
+    /// The text that a step gives.
+    Text(usize),
     Constant(Option<String>),
 }
 
@@ -60,11 +59,14 @@ impl<'a> Program<'a> {
     pub fn output(&mut self, fill: &Fill, hop_type: HopType, load_date: &str) -> Result<Output> {
         Ok(match fill {
             Fill::Field(name) => match self.position(name)? {
-                at if hop_type == HopType::Integer && self.fields[at].1 == Type::Numeric => Output::Whole(at),
+                // The column would refuse `5.00`, and take `5` and `05` for one value after they have counted as two.
+                at if hop_type == HopType::Integer && hop_type_of(&self.fields[at].1) != hop_type => {
+                    Output::Text(self.add(Fill::Null, Step::Text(at, Spelling::Whole)))
+                }
                 at => Output::Field(at),
             },
             Fill::Hash(_) => Output::Hash(self.step(fill)?),
-            Fill::Composed(_) => Output::Composed(self.step(fill)?),
+            Fill::Composed(_) => Output::Text(self.step(fill)?),
             Fill::Constant(text) => Output::Constant(Some(text.clone())),
             Fill::LoadDate => Output::Constant(Some(load_date.to_owned())),
             Fill::Null => Output::Constant(None),
@@ -89,9 +91,13 @@ impl<'a> Program<'a> {
                 Step::Text(at, spelling(&self.fields[at].1, declared).map_err(|why| anyhow!("field {name:?}: {why}"))?)
             }
         };
-        self.steps.push((fill.clone(), step));
+        Ok(self.add(fill.clone(), step))
+    }
+
+    fn add(&mut self, fill: Fill, step: Step) -> usize {
+        self.steps.push((fill, step));
         self.results.push(Key::default());
-        Ok(self.steps.len() - 1)
+        self.steps.len() - 1
     }
 
     pub fn evaluate(&mut self, row: &Row) -> Result<()> {
@@ -117,9 +123,8 @@ impl<'a> Program<'a> {
     pub fn value<'v>(&'v self, output: &'v Output, row: &Row<'v>) -> Option<&'v [u8]> {
         match output {
             Output::Field(at) => row[*at],
-            Output::Whole(at) => row[*at].map(without_zero_fraction),
             Output::Hash(step) => self.results[*step].stored(self.hashing).map(str::as_bytes),
-            Output::Composed(step) => Some(self.results[*step].text.as_bytes()).filter(|text| !text.is_empty()),
+            Output::Text(step) => Some(self.results[*step].text.as_bytes()).filter(|text| !text.is_empty()),
             Output::Constant(text) => text.as_ref().map(String::as_bytes),
         }
     }
@@ -130,7 +135,7 @@ fn spelling(actual: &Type, declared: Option<&FileField>) -> Result<Spelling, Str
     let own = hop_type_of(actual);
     let hop_type = declared.map(|field| field.column.hop_type).filter(|&it| it != HopType::None).unwrap_or(own);
     Ok(match hop_type {
-        HopType::Integer => Spelling::Whole,
+        HopType::Integer if own != hop_type => Spelling::Whole,
         HopType::Number => Spelling::Double,
         HopType::Binary if own == HopType::Binary => Spelling::Bytes,
         HopType::Boolean | HopType::Date | HopType::Timestamp | HopType::BigNumber => {
@@ -152,7 +157,8 @@ impl Spelling {
         let parsed = |ty: &Type| ty.parse(text, -1, &Context::default()).ok();
         match self {
             Self::AsItIs => out.push_str(text),
-            Self::Whole => out.push_str(&text[..without_zero_fraction(value).len()]),
+            Self::Whole if text.trim().is_empty() => {}
+            Self::Whole => out.push_str(&whole(text.trim())?.to_string()),
             Self::Double => out.push_str(&java_double(parsed(&Type::Float8)?.as_float()?)),
             Self::Bytes => match parsed(&Type::Bytea)? {
                 Value::Bytes(bytes) => out.extend(latin1(&bytes)),
@@ -164,9 +170,10 @@ impl Spelling {
     }
 }
 
-fn without_zero_fraction(number: &[u8]) -> &[u8] {
-    match number.iter().rposition(|&byte| byte != b'0') {
-        Some(point) if number[point] == b'.' => &number[..point],
-        _ => number,
+/// `None` if it has a fraction. A floating-point number may come with an exponent.
+fn whole(number: &str) -> Option<i128> {
+    match number.split_once('.').unwrap_or((number, "")) {
+        _ if number.contains('e') => number.parse().ok().filter(|it: &f64| it.fract() == 0.0).map(|it| it as i128),
+        (digits, fraction) => digits.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')),
     }
 }

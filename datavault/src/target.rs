@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use scrim_catalog::datavault::{Role, VaultColumn, literal, quote, stored_name};
+use scrim_catalog::datavault::{MAX_NAME_BYTES, Role, VaultColumn, literal, quote, stored_name};
 use scrim_catalog::{Connection, HopType, Table};
 use scrim_sources::Warehouse;
 
 /// Rows are sent in pieces of about this size.
 pub const CHUNK_BYTES: usize = 1 << 20;
-/// PostgreSQL cuts a longer name short, and two could then be one.
-const MAX_NAME_BYTES: usize = 63;
 const MAX_VARCHAR: u32 = 10_485_760;
 const MAX_NUMERIC: u32 = 1000;
 /// Loads and builds of one database take turns under this advisory lock. It spells `scrim dv`.
@@ -67,6 +65,14 @@ impl<'a> Target<'a> {
             return Ok(0);
         }
         Ok(self.warehouse.copy(sql, lines).await?.count)
+    }
+
+    /// What a statement would create as the temporary `name`. `None` if it fails, as when its inputs are missing.
+    pub async fn rehearse(&mut self, sql: &str, name: &str) -> Result<Option<Stored>> {
+        let made = self.warehouse.run(&format!("BEGIN READ WRITE; {sql}")).await;
+        let stored = if made.is_ok() { self.describe(name).await? } else { None };
+        self.warehouse.run("ROLLBACK").await?;
+        Ok(stored)
     }
 
     /// Tries the spellings in the order in which a card does.

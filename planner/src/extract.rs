@@ -30,6 +30,11 @@ impl Inspector {
         })
     }
 
+    /// For a caller that has created or altered tables.
+    pub fn describe_again(&self) {
+        self.snapshot.expire_descriptions();
+    }
+
     /// The `wanted` columns of a card, in that order, or else all.
     pub async fn extract(&self, service: &Service, card: CardId, wanted: Option<&[&str]>) -> Result<Extract> {
         let card = service.model.as_ref().map_err(unservable)?.card(card);

@@ -66,6 +66,10 @@ impl Snapshot {
         found.map(|(_, source)| source).ok_or_else(|| Error::internal("a card's connection has no source"))
     }
 
+    pub fn expire_descriptions(&self) {
+        self.sources.iter().filter_map(|(_, source)| source.description()).for_each(|known| known.expire());
+    }
+
     pub fn services(&self, rights: &Rights) -> impl Iterator<Item = &Service> {
         self.project.services().iter().filter(|service| {
             rights.services.contains(&service.name) || self.project.policy().grants(&rights.roles, &service.name)

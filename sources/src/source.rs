@@ -166,7 +166,7 @@ impl Description {
         self.shorten(DOUBTED_FOR);
     }
 
-    pub(crate) fn expire(&self) {
+    pub fn expire(&self) {
         self.shorten(Duration::ZERO);
     }
 

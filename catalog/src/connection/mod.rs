@@ -85,6 +85,8 @@ pub enum TlsMode {
 enum Case {
     Exact,
     Lower,
+    /// As PostgreSQL folds a name that is not quoted.
+    AsciiLower,
     Upper,
 }
 
@@ -125,6 +127,7 @@ impl Connection {
             let spelling = match case {
                 Case::Exact => name.to_owned(),
                 Case::Lower => name.to_lowercase(),
+                Case::AsciiLower => name.to_ascii_lowercase(),
                 Case::Upper => name.to_uppercase(),
             };
             if !spellings.contains(&spelling) {
@@ -149,7 +152,9 @@ fn cases(attributes: Object, target: &Target) -> Result<Vec<Case>, Fault> {
     }
     let folds_reserved_words = is("PRESERVE_RESERVED_WORD_CASE", "N")?;
     match target {
-        Target::Postgres(_) if folds_reserved_words || !is("QUOTE_ALL_FIELDS", "Y")? => cases.push(Case::Lower),
+        Target::Postgres(_) if folds_reserved_words || !is("QUOTE_ALL_FIELDS", "Y")? => {
+            cases.extend([Case::AsciiLower, Case::Lower])
+        }
         Target::MySql(_) if folds_reserved_words => cases.push(Case::Upper),
         _ => {}
     }

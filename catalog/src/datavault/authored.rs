@@ -152,7 +152,12 @@ impl Reader<'_> {
             outputs.push("*".into());
         }
         let sql = format!("SELECT * FROM (SELECT {} FROM {}) q", joined(outputs, ", "), rows.sql_name());
-        table.kind = Kind::SourceQuery(FreeSql { sql, key: Vec::new(), line: table.line, kind: SqlKind::Generated });
+        table.kind = Kind::SourceQuery(FreeSql {
+            sql,
+            key: Vec::new(),
+            line: table.line,
+            kind: SqlKind::Generated { hides_rows: false },
+        });
         table.inputs.push(Arc::new(rows));
         Ok(())
     }

@@ -45,7 +45,11 @@ impl Reader<'_> {
             (_, name) => format!("CAST({} AS double precision) AS {name}", if is_authored { &name } else { "NULL" }),
         });
         let sql = format!("SELECT {} FROM (\n{rows}\n) b", joined(outputs, ", "));
-        table.derive(&sql, if is_authored { SqlKind::Hop } else { SqlKind::Generated }, references);
+        table.derive(
+            &sql,
+            if is_authored { SqlKind::Hop } else { SqlKind::Generated { hides_rows: false } },
+            references,
+        );
         Ok(())
     }
 }

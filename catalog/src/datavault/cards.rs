@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{DataVault, Kind, Member, Reader, VaultTable};
+use super::{DataVault, Kind, Member, Reader, VaultTable, copies};
 use crate::files::{line_at, local_path};
 use crate::model::same_name;
 use crate::{
@@ -85,6 +85,9 @@ impl DataVault {
             let kind = if is_query { CardKind::Query } else { CardKind::Table };
             let card = Card::new(kind, &member.card, Err(problem.clone()), &member.file, member.line);
             cards.push(Card { hidden: hidden.contains(member.card.as_str()), ..card });
+        }
+        for table in &cards.tables {
+            cards.cards[cards.ids[&table.card].index()].copies = copies::of_table(table, &cards.tables, &cards.ids);
         }
         let relationships = cards.tables.iter().flat_map(|table| cards.relationships(table)).collect();
         Model::assemble(&self.name, &self.file, cards.cards, relationships, findings)

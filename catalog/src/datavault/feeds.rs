@@ -9,7 +9,7 @@ use crate::feed::{Delivery, Rows};
 use crate::files::local_path;
 use crate::model::same_name;
 use crate::service::read_model;
-use crate::{Card, CardId, CardKind, Column, Conversion, Definition, Fault, FileField, Model, Service, Trim, mentions};
+use crate::{Card, CardId, CardKind, Column, Conversion, Definition, Fault, FileField, Model, Service, Trim};
 
 #[derive(Debug)]
 pub struct Feed {
@@ -36,22 +36,8 @@ impl Feed {
 
     /// Whether its rows may hold a masking card's tokens.
     pub fn is_masked(&self) -> bool {
-        let Ok(model) = &self.service.model else { return false };
-        let mut reached = vec![self.card];
-        for next in 0.. {
-            let Some(&id) = reached.get(next) else { break };
-            let parents = match &model.card(id).definition {
-                Ok(Definition::FreeSql(query)) => {
-                    let is_named =
-                        |card: &&Card| [&card.name, &card.feed_name].iter().any(|it| mentions(&query.sql, it));
-                    model.cards().iter().filter(is_named).map(|card| card.id).collect()
-                }
-                other => other.iter().flat_map(Definition::parents).collect::<Vec<_>>(),
-            };
-            let new: Vec<_> = parents.into_iter().filter(|id| !reached.contains(id)).collect();
-            reached.extend(new);
-        }
-        reached.into_iter().any(|id| model.card(id).kind == CardKind::Masking)
+        let mut reached = self.service.model.iter().flat_map(|model| model.beneath(self.card));
+        reached.any(|card| card.kind == CardKind::Masking)
     }
 
     /// The feed that Hop would publish the card as.

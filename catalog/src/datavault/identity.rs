@@ -94,7 +94,7 @@ impl Reader<'_> {
         );
         let mut pairs = self.part_of(map, "pairs");
         pairs.inputs = std::iter::once(link).chain(satellite).collect();
-        pairs.derive(&sql, SqlKind::Generated, Vec::new());
+        pairs.derive(&sql, SqlKind::Generated { hides_rows: false }, Vec::new());
         Ok(pairs)
     }
 }

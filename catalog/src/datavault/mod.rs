@@ -10,10 +10,12 @@ mod bridge;
 mod calendar;
 mod cards;
 mod configuration;
+mod copies;
 mod document;
 mod feeds;
 mod identity;
 mod loads;
+mod mapper;
 mod node;
 mod pit;
 mod raw;
@@ -22,6 +24,7 @@ mod scd2;
 mod sql;
 mod table;
 mod template;
+mod unpublished;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,9 +34,10 @@ pub(crate) use configuration::Keys;
 pub use configuration::{Algorithm, Casing, Hashing, KeyFormat, RawConfiguration, SpecialRow};
 pub use feeds::{Feed, Indicator};
 pub(crate) use reader::Reader;
-pub use sql::{literal, quote, stored_name};
+pub use sql::{MAX_NAME_BYTES, literal, quote, stored_name};
 pub use table::{Derived, Fill, Kind, Load, Loading, Role, VaultColumn, VaultTable};
 pub(crate) use template::MacroLibrary;
+pub use unpublished::unpublished_problems;
 
 use crate::Problem;
 

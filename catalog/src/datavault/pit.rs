@@ -72,7 +72,7 @@ impl Reader<'_> {
         );
         table.set_key(&[Role::Hash, Role::Time]);
         let references = vec![(stored_name(&table.place.connection, hub.hash_key()), hub.clone())];
-        table.derive(&sql, SqlKind::Generated, references);
+        table.derive(&sql, SqlKind::Generated { hides_rows: false }, references);
         Ok(())
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::node::Node;
 use super::reader::{Site, expect, unknown_type};
+use super::sql::place_of;
 use super::{Kind, RawConfiguration, Reader, Role, VaultTable, stored_name};
 use crate::model::same_name;
-use crate::{Column, Fault, HopType, Problem, Table};
+use crate::{Column, Fault, HopType, Problem};
 
 impl Reader<'_> {
     pub(super) fn raw(
@@ -119,7 +120,7 @@ impl Reader<'_> {
                 description: "Which keys each load had".to_owned(),
                 file: of.file.clone(),
                 line: node.element.line_of("statusTrackingEnabled"),
-                place: Table { name: name.clone(), ..of.place.clone() },
+                place: place_of(&configuration.connection, &name),
                 columns: of.columns.iter().filter(|it| matches!(it.role, Role::Hash | Role::Key)).cloned().collect(),
                 kind: Kind::Status { deleted: node.or("deletedStatusValue", "DELETED")? },
                 inputs: of.inputs.clone(),

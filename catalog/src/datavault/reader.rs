@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::document::{Document, Layer};
 use super::node::Node;
+use super::sql::{place_of, shortened};
 use super::{DataVault, Feed, Kind, Member, VaultTable, stored_name};
 use crate::files::Files;
 use crate::metadata::Metadata;
@@ -126,11 +127,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The name as it is wanted, unless something else has it.
+    /// The name as it is wanted, unless SQL cannot write it or something else has it.
     pub(super) fn card_name(&mut self, wanted: &str, owner: String) -> String {
-        let numbered = (2..).map(|number: u32| format!("{wanted}_{number}"));
+        let numbered = (2..).map(|number: u32| shortened(wanted, &format!("_{number}")));
         let is_free = |name: &String| *self.owners.entry(name.to_lowercase()).or_insert_with(|| owner.clone()) == owner;
-        std::iter::once(wanted.to_owned()).chain(numbered).find(is_free).unwrap_or_default()
+        std::iter::once(shortened(wanted, "")).chain(numbered).find(is_free).unwrap_or_default()
     }
 
     fn listed_card(&mut self, document: &Document, at: usize) -> String {
@@ -157,7 +158,7 @@ impl<'a> Reader<'a> {
             description: listed.element.text_of("description").to_owned(),
             file: document.file.clone(),
             line,
-            place: Table::whole(document.connection().clone(), "", &listed.table_name),
+            place: place_of(document.connection(), &listed.table_name),
             columns: Vec::new(),
             kind: Kind::Outside,
             inputs: Vec::new(),

@@ -1,8 +1,13 @@
 //! Names and values as they are written into SQL.
 
+use std::sync::Arc;
+
 use scrim_types::{Context, Type, Value};
 
-use crate::{Connection, Fault, Target};
+use crate::{Connection, Fault, Table, Target};
+
+/// PostgreSQL cuts a longer name short.
+pub const MAX_NAME_BYTES: usize = 63;
 
 pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -13,12 +18,24 @@ pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-/// The name that a table or column gets when Hop creates it. PostgreSQL folds what Hop does not quote.
+/// The name that a table or column gets when Hop creates it. PostgreSQL folds the ASCII letters of what Hop does
+/// not quote.
 pub fn stored_name(connection: &Connection, name: &str) -> String {
-    let (mut spellings, folded) = (connection.spellings(name), name.to_lowercase());
+    let (mut spellings, folded) = (connection.spellings(name), name.to_ascii_lowercase());
     let is_plain = name.chars().all(|character| character.is_alphanumeric() || character == '_');
     let is_folded = matches!(connection.target, Target::Postgres(_)) && is_plain && spellings.contains(&folded);
-    if is_folded { folded } else { spellings.swap_remove(0) }
+    if is_folded && spellings[0] == name { folded } else { spellings.swap_remove(0) }
+}
+
+/// As much of a name as PostgreSQL keeps, less the room for `suffix`, which is added.
+pub(super) fn shortened(name: &str, suffix: &str) -> String {
+    name[..name.floor_char_boundary(MAX_NAME_BYTES - suffix.len())].to_owned() + suffix
+}
+
+/// The place of a table that a model calls `name`.
+pub(super) fn place_of(connection: &Arc<Connection>, name: &str) -> Table {
+    let name = if matches!(connection.target, Target::Postgres(_)) { &shortened(name, "") } else { name };
+    Table::whole(connection.clone(), "", name)
 }
 
 /// A day or a moment of a model, in microseconds, and as SQL.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::calendar::Calendar;
 use super::{Feed, Hashing, RawConfiguration, quote, stored_name};
 use crate::model::same_name;
-use crate::{Column, Fault, FreeSql, NativeQuery, Problem, SqlKind, Table};
+use crate::{Column, Copied, Fault, FreeSql, NativeQuery, Problem, SqlKind, Table};
 
 /// PostgreSQL's limit.
 const MAX_COLUMNS: usize = 1600;
@@ -102,6 +102,8 @@ pub struct Loading {
     /// One for each feed. What stops a load does not stop the table from being served.
     pub loads: Result<Vec<Load>, Problem>,
     pub refuses_orphans: bool,
+    /// The feeds that are found, whoever loads it from them.
+    pub copies: Vec<Copied>,
 }
 
 #[derive(Debug)]

@@ -63,7 +63,7 @@ fn rows(record: Object, metadata: &Metadata) -> Result<Rows, Fault> {
             let place = record.object("physicalTable")?;
             let text = |key| place.resolved(key, variables);
             let connection =
-                metadata.connections.require(&text("databaseMetaName")?, &place.text("databaseMetaName")?)?;
+                metadata.connections.borrow(&text("databaseMetaName")?, &place.text("databaseMetaName")?)?;
             Definition::Table(Table::whole(connection, &text("schemaName")?, &text("tableName")?))
         }
         other => return Err(source.blame("sourceType", Fault::error(format!("{other} is not supported")))),

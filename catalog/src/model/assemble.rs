@@ -58,6 +58,7 @@ impl Card {
             columns: Vec::new(),
             type_mappings: TypeMappings::default(),
             definition,
+            copies: Vec::new(),
             file: file.clone(),
             line,
         }

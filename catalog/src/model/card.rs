@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::column::position;
-use super::{Column, FreeSql, JsonSource, Masking, Table, TypeMappings, VisualQuery};
-use crate::{Fault, FileTable, NativeQuery, Pipeline, Problem};
+use super::{Column, FreeSql, JsonSource, Masking, Model, Table, TypeMappings, VisualQuery};
+use crate::{Fault, FileTable, NativeQuery, Pipeline, Problem, Service};
 
 /// A card's place in its model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,8 +89,35 @@ pub struct Card {
     /// Where the rows come from, or why the card cannot be served. Every card that a sound one refers to by id
     /// is sound, and such references form no cycle.
     pub definition: Result<Definition, Problem>,
+    /// What fills it, if it is a stored table of a vault.
+    pub copies: Vec<Copied>,
     pub file: Arc<Path>,
     pub line: u32,
+}
+
+/// A card whose rows are stored in the table of another.
+#[derive(Clone, Debug)]
+pub struct Copied {
+    /// `None` if it is in the same model as the copy.
+    pub service: Option<Service>,
+    pub card: CardId,
+    /// `None` if any column of the copy may hold any of the card's.
+    pub columns: Option<Vec<CopiedColumn>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CopiedColumn {
+    pub name: String,
+    /// What it is made from.
+    pub fields: Vec<String>,
+    pub is_hash: bool,
+}
+
+impl Copied {
+    /// The model that has the card. `own` is that of the copy.
+    pub fn home<'a>(&'a self, own: &'a Model) -> &'a Model {
+        self.service.iter().flat_map(|service| &service.model).next().map_or(own, |model| model)
+    }
 }
 
 #[derive(Clone, Debug)]

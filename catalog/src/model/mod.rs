@@ -19,7 +19,7 @@ mod table;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use card::{Card, CardId, CardKind, Definition};
+pub use card::{Card, CardId, CardKind, Copied, CopiedColumn, Definition};
 pub(crate) use column::position;
 pub use column::{Column, HopType};
 pub use json_source::{JsonField, JsonSource};
@@ -114,6 +114,22 @@ impl Model {
     /// The sound relationships, those of hidden cards included.
     pub fn relationships(&self) -> &[Relationship] {
         &self.relationships
+    }
+
+    /// The card, and then all that it may rest on. Free SQL is judged by its words.
+    pub fn beneath(&self, id: CardId) -> Vec<&Card> {
+        let (mut reached, mut next) = (vec![self.card(id)], 0);
+        while let Some(&card) = reached.get(next) {
+            let is_parent = |other: &&Card| match &card.definition {
+                _ if card.copies.iter().any(|copied| copied.service.is_none() && copied.card == other.id) => true,
+                Ok(Definition::FreeSql(query)) => sql_names(other).any(|name| crate::mentions(&query.sql, name)),
+                own => own.as_ref().is_ok_and(|own| own.parents().contains(&other.id)),
+            };
+            let new = self.cards.iter().filter(|other| reached.iter().all(|known| known.id != other.id));
+            reached.extend(new.filter(is_parent).collect::<Vec<_>>());
+            next += 1;
+        }
+        reached
     }
 
     pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {

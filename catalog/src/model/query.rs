@@ -78,8 +78,11 @@ pub struct FreeSql {
 pub enum SqlKind {
     /// In Calcite's dialect.
     Hop,
-    /// The same, but our own. None of its conditions is there to hide rows.
-    Generated,
+    /// The same, but our own. It takes an instant to a timestamp in UTC, whatever the client's time zone.
+    Generated {
+        /// Whether any of its conditions is there to hide rows.
+        hides_rows: bool,
+    },
     Postgres,
 }
 

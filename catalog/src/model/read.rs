@@ -154,6 +154,7 @@ impl<'a> Draft<'a> {
             columns: self.columns,
             type_mappings,
             definition: definition.map_err(|fault| fault.in_file(file)),
+            copies: Vec::new(),
             file: file.clone(),
             line: element.line(),
         };

@@ -3,6 +3,7 @@
 //! Grants add up. Filters and masks do not: each holds for every reader, and a role can only be let through. So a
 //! user without roles, or with a misspelt one, sees the least.
 
+mod copies;
 mod mask;
 mod origin;
 mod read;
@@ -142,7 +143,9 @@ impl Policy {
     /// Why the card cannot be served to these roles: it reads a restricted table where no policy can be put.
     pub fn obstacle(&self, roles: &Roles, model: &Model, card: &Card) -> Option<Problem> {
         let around = self.restrictions_where(roles, |subject| origin::is_read_around(subject.card(), model, card));
-        let subject = around.subjects().next().or_else(|| origin::unsound_join(self, roles, model, card))?;
+        let Some(subject) = around.subjects().next().or_else(|| origin::unsound_join(self, roles, model, card)) else {
+            return self.unguarded_copy(roles, model, card);
+        };
         let fault = Fault::warning(format!(
             "{card} reads its rows where this policy cannot hold, so it is served only to the roles in `except`"
         ));

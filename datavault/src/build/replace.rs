@@ -1,18 +1,19 @@
 //! Puts a table or view in the place of the old one, inside the caller's transaction.
 //!
-//! While its columns stay the same it remains the same object, and keeps its grants, its indexes and the views on it.
-//! New rows are computed beside it first, so readers wait only while those are moved.
+//! While its columns stay the same it remains the same object, with all that is on it, and its readers never wait.
+//! Otherwise it is created again, and gets its `belongings` back.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use scrim_catalog::datavault::{Derived, VaultTable, literal, quote};
 use scrim_planner::Extract;
 use scrim_sql::OutputColumn;
 use scrim_types::Type;
 
-use super::{Builder, derived, native};
+use super::belongings::Belongings;
+use super::{Builder, derived, native, originals};
 use crate::target::{CHUNK_BYTES, Stored, collation, list, new_name, push_line};
 
 pub const STAGE: &str = "scrim_stage";
@@ -34,16 +35,23 @@ impl Builder<'_> {
             None => Content::Rows(self.read(table).await?),
         };
         let view = if let Content::View(sql) = &content { Some(sql.clone()) } else { None };
-        let (name, rows) = match self.target.find(&table.place).await? {
+        // A dry run still finds the view that it would have dropped.
+        let belongings = self.dropped.remove(&table.card);
+        let (name, rows) = match self.target.find(&table.place).await?.filter(|_| belongings.is_none()) {
             None => {
                 let name = self.target.make_room(&table.place).await?;
                 let rows = self.create("", &name, own, &mut content).await?;
+                if let Some(belongings) = belongings {
+                    let new = self.target.describe(&name).await?;
+                    belongings.restore(&mut self.target, new.as_ref()).await?;
+                }
                 self.index(&name, table).await?;
                 (name, rows)
             }
             Some(old) => {
                 let rows = self.create("TEMP ", STAGE, own, &mut content).await?;
-                self.replace(&old, table, view.as_deref(), later).await?;
+                let staged = self.staged(own, &mut content).await?;
+                self.replace(&old, staged.as_ref(), table, view.as_deref(), later).await?;
                 self.target.run(&format!("DROP {} {STAGE}", noun(view.is_some()))).await?;
                 (old.name, rows)
             }
@@ -62,9 +70,7 @@ impl Builder<'_> {
             Content::View(sql) => self.target.run(&format!("CREATE {temporary}VIEW {name} AS {sql}")).await,
             Content::Query(sql) => self.target.run(&format!("CREATE {temporary}TABLE {name} AS {sql}")).await,
             Content::Rows(extract) => {
-                let is_hash = |column: &OutputColumn| own.references.iter().any(|(name, _)| *name == column.name);
-                let columns = extract.columns.iter().map(|it| self.definition(it, is_hash(it)));
-                let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
+                let columns = self.definitions(own, extract)?;
                 self.target.run(&format!("CREATE {temporary}TABLE {name} ({columns})")).await?;
                 let copy = format!("COPY {name} FROM STDIN (FREEZE)");
                 let (mut lines, mut rows) = (Vec::new(), 0);
@@ -81,11 +87,23 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn definition(
-        &self,
-        OutputColumn { name, ty, typmod, .. }: &OutputColumn,
-        is_hash: bool,
-    ) -> Result<String> {
+    /// The columns of the new rows. A dry run has not made their table.
+    async fn staged(&mut self, own: &Derived, content: &mut Content) -> Result<Option<Stored>> {
+        let sql = match content {
+            _ if !self.target.is_dry_run() => return self.target.describe(STAGE).await,
+            Content::View(sql) | Content::Query(sql) => format!("CREATE TEMP VIEW {STAGE} AS {sql}"),
+            Content::Rows(extract) => format!("CREATE TEMP TABLE {STAGE} ({})", self.definitions(own, extract)?),
+        };
+        self.target.rehearse(&sql, STAGE).await
+    }
+
+    fn definitions(&self, own: &Derived, extract: &Extract) -> Result<String> {
+        let is_hash = |column: &OutputColumn| own.references.iter().any(|(name, _)| *name == column.name);
+        let columns = extract.columns.iter().map(|it| self.definition(it, is_hash(it)));
+        Ok(columns.collect::<Result<Vec<_>>>()?.join(", "))
+    }
+
+    fn definition(&self, OutputColumn { name, ty, typmod, .. }: &OutputColumn, is_hash: bool) -> Result<String> {
         let type_name = match ty {
             // A source's enum is not a type of the target.
             Type::Enum(_) => "text".to_owned(),
@@ -100,9 +118,18 @@ impl Builder<'_> {
         let key = table.key();
         let hubs = table.references().into_iter().map(|(column, _)| vec![column]);
         for columns in if key.is_empty() { hubs.collect() } else { vec![key] } {
-            self.target
-                .run(&format!("CREATE INDEX ON {name} ({})", list(columns.into_iter().map(quote), ", ")))
-                .await?;
+            // One of the old table's may have been put back.
+            let known = format!(
+                "SELECT FROM pg_index WHERE indrelid = to_regclass({}) AND indpred IS NULL AND ARRAY[{}]::name[] = \
+                 ARRAY(SELECT attname FROM unnest(indkey) WITH ORDINALITY k (attnum, n) \
+                 LEFT JOIN pg_attribute a ON (attrelid, a.attnum) = (indrelid, k.attnum) ORDER BY n)",
+                literal(name),
+                list(columns.iter().map(|column| literal(column)), ", ")
+            );
+            if !self.target.exists(&known).await? {
+                let columns = list(columns.into_iter().map(quote), ", ");
+                self.target.run(&format!("CREATE INDEX ON {name} ({columns})")).await?;
+            }
         }
         Ok(())
     }
@@ -110,32 +137,37 @@ impl Builder<'_> {
     async fn replace(
         &mut self,
         old: &Stored,
+        staged: Option<&Stored>,
         table: &VaultTable,
         view: Option<&str>,
         later: &[&Arc<VaultTable>],
     ) -> Result<()> {
         let name = &old.name;
-        let staged = self.target.describe(STAGE).await?;
         let is_alike = old.is_view == view.is_some() && staged.is_none_or(|new| new.columns == old.columns);
-        if !is_alike {
-            self.drop_views_on(old, later).await?;
-            self.target.run(&format!("DROP {} {name}", noun(old.is_view))).await?;
-        }
-        match view {
-            Some(sql) => drop(self.target.run(&format!("CREATE OR REPLACE VIEW {name} AS {sql}")).await?),
+        let create = match view {
+            Some(sql) => format!("CREATE OR REPLACE VIEW {name} AS {sql}"),
             None if is_alike => {
-                self.target.run(&format!("TRUNCATE {name}")).await?;
-                // In the order of its index, which is then only appended to.
+                // After `TRUNCATE`, a reader whose snapshot is older would find no rows at all.
+                self.target.run(&format!("DELETE FROM {name}")).await?;
+                // In the order of its index, whose pages are then visited once.
                 let key = list(table.key().into_iter().map(quote), ", ");
                 let order = if key.is_empty() { key } else { format!(" ORDER BY {key}") };
-                self.target.run(&format!("INSERT INTO {name} TABLE {STAGE}{order}")).await?;
+                format!("INSERT INTO {name} TABLE {STAGE}{order}")
             }
-            None => {
-                self.target.run(&format!("CREATE TABLE {name} AS TABLE {STAGE}")).await?;
-                self.index(name, table).await?;
-            }
+            None => format!("CREATE TABLE {name} AS TABLE {STAGE}"),
+        };
+        if is_alike {
+            return self.target.run(&create).await.map(drop);
         }
-        Ok(())
+        if let Some(source) = originals::find(&mut self.target, &self.sources, &table.place).await? {
+            bail!("it would replace the table of {source:?}, which has other columns; drop that if a build made it");
+        }
+        let belongings = Belongings::of(&mut self.target, name, view.is_none()).await?;
+        self.drop_views_on(old, later).await?;
+        self.target.run(&format!("DROP {} {name}", noun(old.is_view))).await?;
+        self.target.run(&create).await?;
+        belongings.restore(&mut self.target, staged).await?;
+        self.index(name, table).await
     }
 
     /// Drops only views that this build creates again. Anyone else's makes the build fail.
@@ -149,11 +181,12 @@ impl Builder<'_> {
         let (dependents, mut views) = (self.target.ask(&dependents).await?.concat(), Vec::new());
         for table in later {
             let stored = self.target.find(&table.place).await?.filter(|it| it.is_view && dependents.contains(&it.name));
-            views.extend(stored.map(|view| view.name));
+            let Some(Stored { name, .. }) = stored else { continue };
+            self.dropped.insert(table.card.clone(), Belongings::of(&mut self.target, &name, false).await?);
+            views.push(name);
         }
         if !views.is_empty() {
             self.target.run(&format!("DROP VIEW {}", views.join(", "))).await?;
-            self.is_incomplete = true;
         }
         Ok(())
     }

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::hash::Hasher;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
-use scrim_catalog::datavault::{Feed, Kind, Role};
+use scrim_catalog::datavault::{Feed, Kind, Load, Role};
 use scrim_planner::Inspector;
 use siphasher::sip128::{Hasher128, SipHasher13};
 use tokio::sync::mpsc::Sender;
@@ -33,41 +32,49 @@ pub async fn read_feeds(
     load_date: String,
     chunks: Sender<Chunk>,
 ) -> Result<Vec<u64>> {
-    let mut feeds: Vec<&Arc<Feed>> = Vec::new();
-    for feed in tables.iter().flat_map(Writable::loads).map(|load| &load.feed) {
-        feeds.extend(feeds.iter().all(|known| known.name != feed.name).then_some(feed));
-    }
+    let mut waiting: Vec<_> = tables.iter().map(Writable::loads).collect();
     let mut tallies: Vec<_> = tables.iter().map(|_| Tally::default()).collect();
-    for (position, feed) in feeds.iter().enumerate() {
-        let read = read_feed(&inspector, feed, &tables, &mut tallies, &load_date, &chunks);
+    while let Some(feed) = next_feed(&waiting) {
+        let is_due = |(number, loads): (usize, &&'_ [Load])| (loads.first()?.feed.name == feed.name).then_some(number);
+        let due: Vec<_> = waiting.iter().enumerate().filter_map(is_due).collect();
+        let loads: Vec<_> = due.iter().map(|&number| (number, &waiting[number][0])).collect();
+        let read = read_feed(&inspector, &loads, &tables, &mut tallies, &load_date, &chunks);
         read.await.with_context(|| format!("feed {:?}", feed.name))?;
-        let is_to_come = |name: &str| feeds[position + 1..].iter().any(|feed| feed.name == name);
-        for (table, tally) in tables.iter().zip(&mut tallies) {
-            if !table.loads().iter().any(|load| is_to_come(&load.feed.name)) {
-                tally.seen = HashMap::new();
+        for number in due {
+            waiting[number] = &waiting[number][1..];
+            if waiting[number].is_empty() {
+                tallies[number].seen = HashMap::new();
             }
         }
     }
     Ok(tallies.into_iter().map(|tally| tally.keyless).collect())
 }
 
+/// Each table takes its feeds in its own order, since the first to have a key is its record source. A feed is read
+/// again only where two tables disagree on the order.
+fn next_feed<'a>(waiting: &[&'a [Load]]) -> Option<&'a Feed> {
+    let mut due = waiting.iter().filter_map(|loads| Some(&*loads.first()?.feed));
+    let later = waiting.iter().flat_map(|loads| loads.iter().skip(1)).map(|load| &load.feed.name);
+    due.clone().find(|feed| !later.clone().any(|name| *name == feed.name)).or_else(|| due.next())
+}
+
+/// The `loads` have one feed, and each comes with the position of its table.
 async fn read_feed(
     inspector: &Inspector,
-    feed: &Feed,
+    loads: &[(usize, &Load)],
     tables: &[Writable],
     tallies: &mut [Tally],
     load_date: &str,
     chunks: &Sender<Chunk>,
 ) -> Result<()> {
-    let load_of = |number: usize| Some((number, tables[number].loads().iter().find(|it| it.feed.name == feed.name)?));
-    let loads: Vec<_> = (0..tables.len()).filter_map(load_of).collect();
+    let feed = &*loads[0].1.feed;
     let mut names: Vec<_> = loads.iter().flat_map(|(_, load)| &load.fills).flat_map(|fill| fill.fields()).collect();
     names.sort_unstable();
     names.dedup();
     let mut extract = inspector.extract(&feed.service, feed.card, Some(&names)).await?;
     let mut program = Program::new(&tables[0].loading().configuration.hashing, Some(feed), &names, &extract.columns);
     let mut sinks = Vec::new();
-    for (number, load) in loads {
+    for &(number, load) in loads {
         let columns = load.fills.iter().zip(&tables[number].0.columns);
         let outputs = columns.map(|(fill, column)| program.output(fill, column.declared.hop_type, load_date));
         sinks.push(Sink::new(number, &tables[number], outputs.collect::<Result<_>>()?));

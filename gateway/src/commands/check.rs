@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use scrim_auth::MaskingKey;
+use scrim_catalog::datavault::unpublished_problems;
 use scrim_catalog::{Problem, Project, Severity};
 use scrim_modeler::catalog::stale_free_sql;
 use scrim_planner::Inspector;
@@ -39,8 +40,9 @@ impl Check {
             self.project.open().and_then(|project| self.model.iter().try_fold(project, |it, file| only(it, file)));
         let mut problems = match opened {
             Ok(project) => {
+                let unpublished = if self.model.is_none() { unpublished_problems(&project) } else { Vec::new() };
                 let engine = MemoryFlag::default().engine(project, &MaskingKey::random()?)?;
-                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await].concat()
+                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await, unpublished].concat()
             }
             Err(problem) => vec![problem],
         };

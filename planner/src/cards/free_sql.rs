@@ -3,24 +3,32 @@
 use std::cell::Cell;
 
 use scrim_catalog::{Card, FreeSql, Model, Service, SqlKind};
-use scrim_sql::plan::Rel;
+use scrim_sql::plan::{Op, Rel};
 use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
 use scrim_types::{Context, Result, Type, error};
 
 use super::widening::Effect;
-use super::{CardPlan, Cards, Site, mark_origins, position_of};
+use super::{CardPlan, Cards, Site, as_hop_value, mark_origins, position_of};
 use crate::redact::is_harmless;
 
 impl Cards<'_> {
     pub(super) fn free_sql(&self, site: Site, definition: &FreeSql) -> Result<CardPlan> {
         let names = ModelNames::new(self, site);
-        let bound = bind_free_sql(definition, &names).map_err(|error| match error.state.code() {
+        let mut bound = bind_free_sql(definition, &names).map_err(|error| match error.state.code() {
             _ if is_harmless(&error) => error,
             "0A000" => site.unsupported(format!("its SQL cannot be planned: {}", error.message)),
             _ => site.fault(format!("its SQL cannot be planned: {}", error.message)),
         })?;
         if !bound.reusable {
             return Err(site.fault("its SQL has a literal such as 'today'; use CURRENT_DATE or CURRENT_TIMESTAMP"));
+        }
+        if matches!(definition.kind, SqlKind::Generated { .. }) {
+            bound.query.plan.rewrite(&mut |expr| match (&expr.op, &expr.args[..]) {
+                (Op::Cast(_), [instant]) if (&instant.ty, &expr.ty) == (&Type::TimestampTz, &Type::Timestamp) => {
+                    as_hop_value(instant.clone()).ok()
+                }
+                _ => None,
+            });
         }
         let outputs = bound.query.columns.iter().map(|column| column.name.as_str());
         let key = definition
@@ -30,7 +38,7 @@ impl Cards<'_> {
             .collect::<Option<_>>()
             .unwrap_or_default();
         let query = site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), true);
-        if let (Rel::Barrier { card, .. }, SqlKind::Generated) = (&query.plan, definition.kind) {
+        if let (Rel::Barrier { card, .. }, SqlKind::Generated { hides_rows: false }) = (&query.plan, definition.kind) {
             self.effects.borrow_mut().push((card.clone(), Effect::HidesNothing));
         }
         Ok(CardPlan { query, key })
@@ -40,7 +48,9 @@ impl Cards<'_> {
 pub fn bind_free_sql(definition: &FreeSql, catalog: &dyn Catalog) -> Result<Bound> {
     let (text, flavor) = match definition.kind {
         SqlKind::Postgres => (definition.sql.clone(), Flavor::Postgres),
-        SqlKind::Hop | SqlKind::Generated => (scrim_sql::translate_calcite(&definition.sql)?.to_string(), Flavor::Hop),
+        SqlKind::Hop | SqlKind::Generated { .. } => {
+            (scrim_sql::translate_calcite(&definition.sql)?.to_string(), Flavor::Hop)
+        }
     };
     let (text, context) = (&text, &Context::default());
     match &scrim_sql::parse(text)?[..] {

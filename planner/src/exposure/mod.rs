@@ -1,9 +1,10 @@
 //! Who reaches which source column, and how, worked out from the project's files alone.
 //!
 //! `trace` follows each column of a card down to its sources, with `free_sql` and `pipeline` for the cards whose
-//! insides are SQL or a pipeline. `report` lists and compares what each role reaches, and `warnings` finds the ways
-//! around a mask or a filter.
+//! insides are SQL or a pipeline, and `copies` for a vault's stored tables. `report` lists and compares what each role
+//! reaches, and `warnings` finds the ways around a mask or a filter.
 
+mod copies;
 mod free_sql;
 mod pipeline;
 mod report;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
-use scrim_catalog::{CardId, Definition, JsonField, MaskKind, Origin, Project, Roles, VisualQuery};
+use scrim_catalog::{CardId, Definition, JsonField, MaskKind, Model, Origin, Project, Roles, VisualQuery};
 use scrim_formats::sql_type;
 use scrim_types::Type;
 
@@ -119,11 +119,14 @@ pub fn deduplicate(traces: &mut Vec<Trace>) {
     }
 }
 
+/// A service's name does not tell its model, since a vault's feed may be in one that is not published.
+type Identity<'a> = (&'a str, *const Model, CardId);
+
 pub struct Tracer<'a> {
     pub project: &'a Project,
     /// `None` to follow the model alone.
-    roles: Option<Roles>,
-    known: RefCell<HashMap<(&'a str, CardId), Rc<Lineage<'a>>>>,
+    pub roles: Option<Roles>,
+    known: RefCell<HashMap<Identity<'a>, Rc<Lineage<'a>>>>,
     nesting: Cell<usize>,
 }
 
@@ -134,7 +137,7 @@ impl<'a> Tracer<'a> {
 
     /// Empty for a card that cannot be served.
     pub fn lineage(&self, site: Site<'a>) -> Rc<Lineage<'a>> {
-        let identity = (site.service.name.as_str(), site.card.id);
+        let identity = (site.service.name.as_str(), std::ptr::from_ref(site.model), site.card.id);
         if let Some(known) = self.known.borrow().get(&identity) {
             return known.clone();
         }
@@ -223,6 +226,7 @@ impl<'a> Tracer<'a> {
                 Lineage { fields: fields(&traces), tested: self.lineage(at(masking.parent)).tested.clone() }
             }
         };
+        self.add_originals(site, &mut lineage);
         self.restrict(site, &mut lineage);
         lineage.fields.iter_mut().map(|field| &mut field.traces).chain([&mut lineage.tested]).for_each(deduplicate);
         lineage.traces_mut().for_each(|trace| trace.path.push(&card.name));

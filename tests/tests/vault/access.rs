@@ -1,7 +1,7 @@
 //! A vault is a service like any other: its catalogs, grants, hidden tables and policies.
 
 use scrim_tests::hop::{self, text};
-use scrim_tests::vault::{business_table, list, scd2, settings, table};
+use scrim_tests::vault::{business_table, derived, list, scd2, settings, table};
 use scrim_tests::{eventually, hop::Project};
 
 use crate::{assert_has, clients, project, serve, sorted, user};
@@ -18,6 +18,7 @@ fn shop(database: &str, settings_file: &str) -> Project {
         business_table("visits", "SELECT client_hk, 10 / (visits - 7) AS odd FROM {{ ref('sat_web') }}"),
         table("SOURCE_QUERY", "native", &native),
         hop::with(&outside, &list("sql_sources/sql_source", &["sourceName=x tableName=SAT_CRM"])),
+        derived("PIT", "days", "hub_client sat_web", &settings("rangeEnd=FIXED_DATE rangeEndFixed=2024-01-09")),
         business_table("snooping", "SELECT * FROM pg_catalog.pg_class"),
     ];
     project.business_vault("v", "", &tables);
@@ -32,8 +33,8 @@ fn tables_are_listed_with_their_keys_and_what_is_hidden_is_absent() {
     let mut client = user(&gateway, "ana", "--grant v", "v");
     let listed = "SELECT string_agg(table_name || ':' || left(table_type, 1), ' ' ORDER BY table_name) \
                   FROM information_schema.tables WHERE table_schema = 'v'";
-    let expected = "history:V hub_client:B hub_item:B hub_shop:B lnk_sale:B lnk_stock:B native:V outside:V sat_crm:B \
-                    sat_phone:B snooping:V visits:V";
+    let expected = "days:V history:V hub_client:B hub_item:B hub_shop:B lnk_sale:B lnk_stock:B native:V outside:V \
+                    sat_crm:B sat_phone:B snooping:V visits:V";
     assert_eq!(client.lines(listed), [expected]);
     let keys = "SELECT conrelid::regclass, pg_get_constraintdef(oid) FROM pg_constraint \
                 WHERE conrelid IN ('sat_phone'::regclass, 'lnk_sale'::regclass, 'history'::regclass)";
@@ -56,12 +57,19 @@ fn tables_are_listed_with_their_keys_and_what_is_hidden_is_absent() {
     let told =
         [client.lines("EXPLAIN VERBOSE TABLE visits").concat(), client.failure("SELECT sum(odd) FROM visits").whole];
     assert!(told.iter().all(|text| !text.contains("sat_web")), "{told:?}");
+    let plan =
+        client.lines("EXPLAIN (ANALYZE, VERBOSE) SELECT snapshot_date FROM days WHERE client_hk = 'k3'").concat();
+    assert!(!plan.replace("sat_web_ldts", "").contains("sat_web"), "{plan}");
     assert!(!client.lines("EXPLAIN TABLE native").concat().contains("sat_crm"));
     assert_eq!(user(&gateway, "bo", "--role none", "scrim").failure("TABLE v.history").code, "42P01");
 
     let drawn = |flags: &[&str]| project.run(&[&["diagram"], flags].concat()).unwrap();
     assert!(["sat_web", "history", "valid_from"].iter().all(|name| drawn(&[]).contains(name)));
-    assert!(!(drawn(&["--no-hidden"]) + &drawn(&["--no-hidden", "--model", "v.hdv"])).contains("sat_web"));
+    assert!(
+        !(drawn(&["--no-hidden"]) + &drawn(&["--no-hidden", "--model", "v.hdv"]))
+            .replace("sat_web_ldts", "")
+            .contains("sat_web")
+    );
 
     project.business_vault("v", "", &[business_table("fresh", "SELECT 7")]);
     eventually(|| client.ask("TABLE fresh").is_ok());

@@ -100,3 +100,18 @@ fn faults_of_the_raw_vault_and_of_the_settings_are_named() {
         "v.hbv:1: dataVaultModelPath: the file \"${PROJECT_HOME}/v.hdv\" is not found",
     );
 }
+
+#[test]
+fn a_model_that_is_not_published_is_checked_too_and_jinja_cannot_print_without_end() {
+    let project = on_sqlite();
+    project.write("scrim.toml", "");
+    project.data_vault("models/v", "targetDatabase=db", &[satellite("lost", "hub=hub_gone", "name")]);
+    let tables = [
+        business_table("ring", "{% set n = namespace() %}{% set n.own = n %}{{ n }}"),
+        business_table("tree", &format!("{{% set a = [] %}}{}{{{{ a }}}}", "{% set a = [a, a] %}".repeat(60))),
+    ];
+    project.business_vault("models/v", "", &tables);
+    let report = project.run(&["check"]).unwrap();
+    assert_has(&report, "v.hdv:2: table \"lost\": hub: table \"hub_gone\" is not found");
+    assert_eq!(report.matches("it does too much work").count(), 2, "{report}");
+}

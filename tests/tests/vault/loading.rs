@@ -222,3 +222,29 @@ fn a_feed_is_a_record_of_the_catalog_or_a_card_and_a_masked_one_needs_the_state(
     assert_eq!(database.lines("SELECT code, label, record_source FROM whole"), ["b|Second|erp"]);
     assert_eq!(sorted(&mut database, "SELECT code, label FROM kept"), ["a|One", "b|Second"]);
 }
+
+#[test]
+fn each_table_takes_its_feeds_in_its_own_order_and_an_integer_has_one_spelling() {
+    let (project, mut database) = project("turns");
+    database.lines(
+        "CREATE TABLE a AS SELECT unnest(ARRAY['7', '007', ' 7', '7.0']) AS id;
+         CREATE TABLE b AS SELECT unnest(ARRAY[7, 1e15])::float8 AS id",
+    );
+    project.service("source", &["a", "b"].map(|name| hop::table(name, "db", "id:Integer")));
+    project.data_vault("v", "targetDatabase=db", &[hub("ab", "a b", "id:Integer"), hub("ba", "b a", "id:Integer")]);
+    load(&project, "2024-01-01").unwrap();
+    for (name, first) in [("ab", "7|a|t"), ("ba", "7|b|t")] {
+        let sql = format!("SELECT id, record_source, {name}_hk = md5(id::text) FROM hub_{name} ORDER BY id");
+        assert_eq!(database.lines(&sql), [first, "1000000000000000|b|t"]);
+    }
+    database.lines("INSERT INTO a VALUES ('7.5')");
+    assert_has(&load(&project, "2024-01-02").unwrap_err(), "field \"id\" holds a value that does not fit its type");
+
+    project.service("source", &[hop::table("a", "db", "id"), hop::free_sql("q", "SELECT id, 1 AS n FROM a")]);
+    project.data_vault(
+        "v",
+        "targetDatabase=db",
+        &[hub("q", "q", "id"), satellite("s", "hub=hub_q recordSource=q", "")],
+    );
+    assert_has(&load(&project, "2024-01-02").unwrap_err(), "declares no fields to store");
+}

@@ -17,18 +17,26 @@ fn a_filter_on_either_key_reaches_the_index_of_each_satellite() {
     let keys = settings("includeHubBusinessKeys=Y");
     database.lines("CREATE TABLE outside AS SELECT md5(upper(code)) AS hk, a, now()::date AS seen FROM person");
     database.lines("CREATE INDEX ON outside (hk); ANALYZE outside");
+    database.lines(
+        "CREATE TABLE map AS SELECT hk AS hk_raw, md5(hk) AS hk_durable, '' AS preferred_bk, hk AS hk_master,
+             NULL::timestamp AS valid_from, NULL::timestamp AS valid_to, '' AS record_source, 1 AS rule_version
+         FROM (SELECT hk COLLATE \"C\" FROM outside WHERE a % 2 = 0) s;
+         CREATE INDEX ON map (hk_raw); CREATE INDEX ON map (hk_durable); ANALYZE map",
+    );
     let query = settings("sourceKind=SQL hashKeyField=hk hubHashKeyField=person_hk functionalTimestampField=seen");
     let queried = list("source_query_refs/source_query_ref", &["sourceQueryName=query"]) + &mappings(&["query a a"]);
     let tables = [
         table("SOURCE_QUERY", "query", &(query + &hop::text("sqlQuery", "TABLE outside"))),
         scd2("queried", "", &(queried + &keys + &settings("parentHubName=hub_person"))),
+        table("IDENTITY_MAP", "map", &settings("parentHubName=hub_person mapMode=external")),
+        scd2("mapped", "sat_a", &(settings("identityMapName=map") + &keys)),
         scd2("one", "sat_a", &keys),
         scd2("two", "sat_a sat_b", &(mappings(&["sat_a a a", "sat_b b b"]) + &keys)),
         scd2("ranked", "sat_a sat_b", &(mappings(&["sat_a a a rank=1", "sat_b b a rank=2"]) + &keys)),
         derived("PIT", "pit", "hub_person sat_a sat_b", &settings("rangeEnd=FIXED_DATE rangeEndFixed=2024-01-01")),
     ];
     project.business_vault("v", "", &tables);
-    let roles = "roles.few.cards.v = ['one', 'two', 'ranked', 'pit', 'queried', 'hub_person']";
+    let roles = "roles.few.cards.v = ['one', 'two', 'ranked', 'pit', 'queried', 'mapped', 'hub_person']";
     project.write("scrim.toml", format!("vaults.v.model = 'v.hbv'\n{roles}"));
     project.run(&["vault", "load", "--model", "v.hdv", "--load-date", "2024-01-01"]).unwrap();
     drop(database);
@@ -43,6 +51,7 @@ fn a_filter_on_either_key_reaches_the_index_of_each_satellite() {
     };
     let (before, gateway) = (rows_read(), serve(&project, "v"));
     for mut client in [gateway.connect_as_admin("v"), user(&gateway, "few", "--role few", "v")] {
+        assert_eq!(client.lines("SELECT a FROM mapped WHERE code IN ('p7', 'p8') ORDER BY a"), ["7", "8"]);
         for table in ["one", "two", "ranked", "pit", "queried"] {
             let mut lookups = vec![
                 (format!("{table} WHERE person_hk = md5('P7')"), 1),

@@ -3,12 +3,15 @@
 mod access;
 mod building;
 mod clients;
+mod copies;
 mod faults;
 mod generating;
 mod identities;
 mod loading;
 mod lookups;
+mod names;
 mod tables;
+mod zones;
 
 use std::sync::LazyLock;
 

@@ -96,7 +96,7 @@ impl Reader<'_> {
         // A durable key is not a key of the hub.
         let references = table.name_of(Role::Hash).map(str::to_owned).zip(parent).filter(|_| scd2.map.is_none());
         table.inputs = satellites.into_iter().chain(hub).chain(calendar).chain(scd2.map.map(|(map, _)| map)).collect();
-        table.derive(&sql, if hides_rows { SqlKind::Hop } else { SqlKind::Generated }, Vec::from_iter(references));
+        table.derive(&sql, SqlKind::Generated { hides_rows }, Vec::from_iter(references));
         Ok(())
     }
 }

@@ -30,8 +30,19 @@ impl Scd2 {
                 let is_private = node.flag("hubBusinessKeysCalculationOnly");
                 add(&key.name, Role::Carried, &format!("h.{}", quote(&key.name)), is_private);
             }
-            let key = if self.map.is_some() { "v.raw" } else { "v.k" };
-            from += &format!(" LEFT JOIN {} h ON h.{} = {key}", one_row_for_each_key(hub), quote(hub.hash_key()));
+            let (rows, key) = (one_row_for_each_key(hub), quote(hub.hash_key()));
+            from += &match &self.map {
+                None => format!(" LEFT JOIN {rows} h ON h.{key} = v.k"),
+                // Each key comes with the histories that it can be in, so that a filter on it leads to theirs alone.
+                // Only one equality of a join is sent to a source, and it must be that of the windows' partition.
+                Some((map, _)) => format!(
+                    " LEFT JOIN (SELECT h.*, h.{key} AS \"its history\" FROM {rows} h UNION ALL \
+                     SELECT DISTINCT h.*, m.hk_durable FROM {rows} h JOIN {} m \
+                     ON m.hk_raw = h.{key} AND m.hk_durable <> h.{key}) h \
+                     ON h.\"its history\" = v.k AND v.raw BETWEEN h.{key} AND h.{key}",
+                    map.sql_name()
+                ),
+            };
         }
         first.table.name_of(Role::Key).into_iter().for_each(|name| add(name, Role::Key, "v.d", false));
         for (target, name) in self.targets.iter().enumerate() {
