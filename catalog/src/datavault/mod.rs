@@ -24,6 +24,7 @@ mod scd2;
 mod sql;
 mod table;
 mod template;
+mod template_bounds;
 mod unpublished;
 
 use std::path::{Path, PathBuf};

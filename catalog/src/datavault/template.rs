@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use minijinja::value::{Kwargs, ValueKind};
+use minijinja::value::Kwargs;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
+use super::template_bounds as bounds;
 use crate::Fault;
 use crate::files::count_line_ends;
 use crate::json::Object;
@@ -68,18 +69,6 @@ impl Rendered {
     }
 }
 
-/// Printing uses no fuel until it is done, and a namespace may hold itself, or one list many times over.
-fn is_printable(value: &Value, depth: usize, left: &mut u64) -> bool {
-    *left = left.saturating_sub(1);
-    let mut parts = value.as_object().and_then(|_| value.try_iter().ok()).into_iter().flatten();
-    let is_map = value.kind() == ValueKind::Map;
-    *left > 0
-        && depth < MAX_RECURSION
-        && parts.all(|part| {
-            is_printable(&if is_map { value.get_item(&part).unwrap_or(part) } else { part }, depth + 1, left)
-        })
-}
-
 /// `line` is where the template starts in its file. With no `libraries` named, all that are enabled are used.
 pub(super) fn render(template: &str, line: u32, libraries: &[String], metadata: &Metadata) -> Result<Rendered, Fault> {
     let known = &metadata.macro_libraries;
@@ -101,10 +90,7 @@ pub(super) fn render(template: &str, line: u32, libraries: &[String], metadata: 
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(MAX_RECURSION);
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment.set_formatter(|out, state, value| match is_printable(value, 0, &mut { FUEL }) {
-        true => minijinja::escape_formatter(out, state, value),
-        false => Err(ErrorKind::OutOfFuel.into()),
-    });
+    let source = bounds::watch(&mut environment, &source);
     let calls = Arc::new(Mutex::new(Vec::new()));
     let noted = calls.clone();
     let note = move |call| {

@@ -5,6 +5,12 @@ use scrim_tests::vault::{business_table, derived, hub, link, mappings, satellite
 
 use crate::{assert_has, clients};
 
+/// The checks that follow assignments must change none of its text.
+const SOUND_JINJA: &str = "SELECT ' {%- set a, b = '%}', ['b'] | map('upper') -%} {# {% set it's = #}\
+    {{ a }}{{ b | join }}\
+    {% raw %}{% set c = 1 %}{% endraw %}{{ '{% set d = 2 %}' }}{% set n = namespace(all=[]) %}{% set u = missing %}\
+    {% for i in range(3) %}{% set round = loop %}{% set n.all = n.all + [i] %}{% endfor %}{{ n.all | join(' ') }}'";
+
 fn on_sqlite() -> Project {
     let project = Project::default();
     project.sqlite("db", &clients::schema("timestamp"));
@@ -102,16 +108,21 @@ fn faults_of_the_raw_vault_and_of_the_settings_are_named() {
 }
 
 #[test]
-fn a_model_that_is_not_published_is_checked_too_and_jinja_cannot_print_without_end() {
+fn a_model_that_is_not_published_is_checked_too_and_jinja_cannot_make_a_value_without_end() {
     let project = on_sqlite();
     project.write("scrim.toml", "");
     project.data_vault("models/v", "targetDatabase=db", &[satellite("lost", "hub=hub_gone", "name")]);
     let tables = [
-        business_table("ring", "{% set n = namespace() %}{% set n.own = n %}{{ n }}"),
-        business_table("tree", &format!("{{% set a = [] %}}{}{{{{ a }}}}", "{% set a = [a, a] %}".repeat(60))),
+        business_table("ring", "{% set n = namespace() %}{% set n.own = n %}{{ n ~ '' }}"),
+        business_table("sound", SOUND_JINJA),
+        business_table("tree", &format!("{{% set a = [] %}}{}{{{{ a == a[0] }}}}", "{% set a = [a, a] %}".repeat(60))),
     ];
     project.business_vault("models/v", "", &tables);
     let report = project.run(&["check"]).unwrap();
     assert_has(&report, "v.hdv:2: table \"lost\": hub: table \"hub_gone\" is not found");
     assert_eq!(report.matches("it does too much work").count(), 2, "{report}");
+
+    project.write("scrim.toml", "vaults.v.model = 'models/v.hbv'");
+    let rows = project.run(&["query", "--service", "v", "--format", "csv", "TABLE sound"]).unwrap();
+    assert_eq!(rows.lines().nth(1), Some("%}B{% set c = 1 %}{% set d = 2 %}0 1 2"));
 }
