@@ -62,6 +62,15 @@ impl StopSignals {
     }
 }
 
+/// The allocator returns memory that has been free for a second, but only when it is called, as an idle gateway never
+/// does. Without this, one large statement would set the gateway's size until the next.
+async fn give_back_memory() {
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        mimalloc::collect(false);
+    }
+}
+
 pub fn is_loopback(address: SocketAddr) -> bool {
     address.ip().to_canonical().is_loopback()
 }
@@ -89,6 +98,7 @@ impl Server {
         let (server, mut chores, mut connections) = (Arc::new(self), JoinSet::new(), JoinSet::new());
         chores.spawn(server.clone().follow_directory());
         chores.spawn(server.clone().follow_certificate());
+        chores.spawn(give_back_memory());
         if let Some(http) = http {
             chores.spawn(server.clone().serve_http(http));
         }

@@ -1,5 +1,7 @@
 //! The work that has no peer here: other kinds of source at two sizes, and a project of many cards.
 
+use std::time::Duration;
+
 use scrim_tests::hop::{self, Project};
 use scrim_tests::pipeline::{Pipeline, fields};
 use scrim_tests::{Gateway, MariaDb, READER, scrim, succeed};
@@ -91,14 +93,19 @@ pub fn many_cards(runner: &Runner) -> Gateway {
     };
     report::heading("2,000 cards of 30 columns", &["Scrim", "Direct"]);
     report::row("Start to first answer", &[runner.repeat(|| (timed(start).0, None))]);
+    let at_rest = |gateway: &Gateway| {
+        std::thread::sleep(Duration::from_secs(3));
+        gateway.memory() >> 20
+    };
+    let unused = at_rest(&Gateway::start_with(&project, Some(&state), &[]));
     let gateway = start();
-    let idle = gateway.memory() >> 20;
+    let used = at_rest(&gateway);
     let engines = [Address { port: gateway.port, database: "many", user: READER }, direct].map(Engine::Server);
     let listed =
         "SELECT table_name, column_name, data_type FROM information_schema.columns WHERE table_schema = 'many'";
     for (work, sql) in [("Every column", listed), ("One table's columns", &format!("{listed} AND table_name = 't7'"))] {
         report::row(work, &engines.map(|engine| runner.query(engine, sql)));
     }
-    println!("\nScrim's resident memory after its first answer: {idle} MB");
+    println!("\nScrim's resident memory when idle: {unused} MB before its first answer, and {used} MB after");
     gateway
 }
