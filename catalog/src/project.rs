@@ -123,7 +123,7 @@ impl Project {
         self.metadata.variables.vault.has_changed()
     }
 
-    /// Where a service's file or model can no longer be read, keeps what `previous` served. Gives those services' names.
+    /// Where a service's file or model can no longer be read, keeps what `previous` served. Gives their names.
     /// It fails if the project must not take the place of `previous` at all.
     pub fn keep_last_good(&mut self, previous: &Self) -> Result<Vec<String>, Problem> {
         match (previous.policy().is_empty(), self.policy().is_empty()) {

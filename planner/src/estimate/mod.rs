@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use scrim_sources::SourceTable;
 use scrim_sql::plan::{ColumnId, Expr, JoinKind, Op, Rel};
+use scrim_types::Type;
 
 use crate::exec::KeyedTable;
 use crate::place::Fragment;
@@ -107,16 +108,11 @@ impl Estimate {
         Self { rows, largest_table: rows, columns: HashMap::new() }
     }
 
-    /// A cast or a token keeps about as many values as it is given.
     pub fn spread(&self, expr: &Expr) -> Option<Spread> {
-        match (&expr.op, &expr.args[..]) {
-            (Op::Column(id), _) => self.columns.get(id).copied(),
-            (Op::Cast(_), [value]) => Some(Spread { has_fixed_form: false, ..self.spread(value)? }),
-            (Op::Kernel(kernel), [raw]) if kernel.keeps_distinct() => {
-                Some(Spread { has_fixed_form: false, range: None, ..self.spread(raw)? })
-            }
-            _ => None,
-        }
+        let spread = *self.columns.get(&counted_as(expr)?)?;
+        let is_token = expr.any(&mut |part| matches!(part.op, Op::Kernel(_)));
+        let has_fixed_form = spread.has_fixed_form && expr.as_column().is_some();
+        Some(Spread { has_fixed_form, range: spread.range.filter(|_| !is_token), ..spread })
     }
 
     fn renamed(self, items: &[(ColumnId, Expr)]) -> Self {
@@ -169,6 +165,25 @@ impl Estimate {
     }
 }
 
+/// The column that has just as many values. A cast that rounds has fewer, and the column's count may be hidden.
+pub fn counted_as(expr: &Expr) -> Option<ColumnId> {
+    match (&expr.op, &expr.args[..]) {
+        (Op::Column(id), _) => Some(*id),
+        (Op::Cast(_), [value]) if keeps_values(&value.ty, &expr.ty) => counted_as(value),
+        (Op::Kernel(kernel), [raw]) if kernel.keeps_distinct() => counted_as(raw),
+        _ => None,
+    }
+}
+
+fn keeps_values(from: &Type, to: &Type) -> bool {
+    match to {
+        Type::Text => true,
+        Type::Timestamp | Type::TimestampTz => matches!(from, Type::Date | Type::Timestamp | Type::TimestampTz),
+        Type::Float8 => matches!(from, Type::Int2 | Type::Int4 | Type::Float4),
+        _ => from.is_integer() && (to.is_integer() || *to == Type::Numeric),
+    }
+}
+
 /// `a = b AND a = c` is one key of a join, since `b = c` nearly always holds already.
 fn classes_of_equals<'e>(equalities: &[&'e Expr]) -> Vec<Vec<&'e Expr>> {
     let mut classes: Vec<Vec<&Expr>> = Vec::new();
@@ -189,7 +204,6 @@ fn spread(table: &SourceTable, position: usize) -> Spread {
         table_rows,
         distinct: if is_unique { Some(table_rows) } else { statistics.map(|statistics| statistics.distinct) },
         range: bounds.and_then(|(low, high)| selectivity::position(low).zip(selectivity::position(high))),
-        has_fixed_form: column.typmod >= 0
-            && matches!(column.ty, scrim_types::Type::Numeric | scrim_types::Type::Bpchar),
+        has_fixed_form: column.typmod >= 0 && matches!(column.ty, Type::Numeric | Type::Bpchar),
     }
 }

@@ -47,7 +47,8 @@ impl Placer<'_> {
                 }
                 Some(opened)
             }
-            Rel::Project { input, items } => {
+            // An error of the client's own would lose its words beneath the barrier.
+            Rel::Project { input, items } if items.iter().all(|(_, expr)| is_mask_or_harmless(expr)) => {
                 let opened = self.opened(input)?;
                 let values = items.iter().map(|(id, expr)| Some((*id, defined(expr, &opened.values)?)));
                 Some(Opened { values: values.collect::<Option<_>>()?, ..opened })
@@ -72,6 +73,10 @@ fn defined(expr: &Expr, values: &HashMap<ColumnId, Expr>) -> Option<Expr> {
     let mut expr = Some(expr).filter(|expr| is_repeatable(expr) && expr.size() <= MAX_SIZE)?.clone();
     expr.substitute(values);
     (expr.size() <= MAX_SIZE).then_some(expr)
+}
+
+fn is_mask_or_harmless(expr: &Expr) -> bool {
+    matches!(expr.op, Op::Kernel(_)) || expr.is_leakproof()
 }
 
 fn without_tokens(term: Expr) -> Expr {

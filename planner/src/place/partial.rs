@@ -11,7 +11,7 @@ use scrim_types::{Result, Type};
 
 use super::Placer;
 use super::cost::has_heavy_grouping;
-use crate::estimate::Estimate;
+use crate::estimate::{Estimate, counted_as};
 
 /// Grouping at the source pays where it leaves no more than this share of the rows.
 const MAX_SHARE_LEFT: f64 = 0.2;
@@ -30,6 +30,8 @@ struct Partial {
     is_under_join: bool,
     /// The whole aggregate has so many groups that it is kept from the source.
     is_heavy: bool,
+    /// Asks only whether a source could do it, and not whether that pays.
+    is_trial: bool,
 }
 
 impl Placer<'_> {
@@ -41,8 +43,13 @@ impl Placer<'_> {
         }
         let parts: Vec<_> = calls.iter().map(|call| AggregateCall { id: ColumnId::fresh(), ..call.clone() }).collect();
         let needed = keys.iter().flat_map(|(_, key)| key.columns()).collect();
-        let partial =
-            Partial { calls: parts.clone(), needed, is_under_join: false, is_heavy: has_heavy_grouping(plan) };
+        let partial = Partial {
+            calls: parts.clone(),
+            needed,
+            is_under_join: false,
+            is_heavy: has_heavy_grouping(plan),
+            is_trial: false,
+        };
         let mut made = None;
         let Some(mut grouped) = self.beneath(input, partial, &mut made) else { return Ok(None) };
         self.place_partial(&mut grouped, &made.unwrap_or_else(Rel::unit))?;
@@ -120,11 +127,11 @@ impl Placer<'_> {
                 let order = shown.map(|(_, column)| SortKey::ascending(column.expr())).collect();
                 columns.extend(partial.calls.iter().map(|call| (call.call.function.name.to_owned(), call.column())));
                 let own: Vec<_> = columns.iter().map(|(_, column)| column.clone()).collect();
-                Some(Rel::Barrier {
-                    input: Box::new(self.beneath(input, partial, made)?.select(&own).sort(order)),
-                    card: card.clone(),
-                    columns,
-                })
+                let grouped = match card.secret && !partial.is_trial && merges_values(input) {
+                    true => self.here_or_at_source(input, partial, made)?,
+                    false => self.beneath(input, partial, made)?,
+                };
+                Some(Rel::Barrier { input: Box::new(grouped.select(&own).sort(order)), card: card.clone(), columns })
             }
             Rel::Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), lateral: false, left, right, on } => {
                 partial.needed.extend(on.iter().flat_map(Expr::columns));
@@ -146,26 +153,47 @@ impl Placer<'_> {
         }
     }
 
-    fn at_source(&self, plan: &Rel, mut partial: Partial) -> Option<Rel> {
-        let estimate = Estimate::public(plan);
-        let keys: Vec<_> =
-            plan.columns().iter().filter(|column| partial.needed.contains(&column.id)).map(Column::item).collect();
-        // One value stands for its whole group, so the others must look the same.
-        let is_one_value = |(_, key): &(ColumnId, Expr)| {
-            key.ty.key_type().is_none() || estimate.spread(key).is_some_and(|spread| spread.has_fixed_form)
-        };
+    /// How many raw values lie behind a coarser one is hidden, so it must not decide what `EXPLAIN` shows above the
+    /// card. Where the source's groups would be too many, the gateway builds its own, still inside the card.
+    fn here_or_at_source(&self, plan: &Rel, partial: Partial, made: &mut Option<Rel>) -> Option<Rel> {
+        self.beneath(plan, Partial { is_trial: true, ..partial.clone() }, &mut None)?;
+        let here = grouped(plan, partial.clone())?;
+        Some(self.beneath(plan, partial, made).unwrap_or(here))
+    }
+
+    fn at_source(&self, plan: &Rel, partial: Partial) -> Option<Rel> {
+        let (estimate, keys) = (Estimate::public(plan), needed_items(plan, &partial));
         let pays = match estimate.groups(keys.iter().map(|(_, key)| key)) {
+            _ if partial.is_trial => true,
             Some(groups) => groups <= MAX_GROUPS.min(estimate.rows * MAX_SHARE_LEFT),
             None => !partial.is_under_join,
         };
-        let cannot_fail = partial.calls.iter_mut().flat_map(inputs_mut).all(|expr| cannot_fail(expr));
-        // Without keys there would be a row even where the table has none.
-        if keys.is_empty() || !keys.iter().all(is_one_value) || !pays || !cannot_fail {
-            return None;
-        }
-        Some(plan.clone().aggregate(keys, partial.calls))
-            .filter(|grouped| self.printer(grouped).and_then(|printer| printer.print(grouped)).is_some())
+        let can_print = |grouped: &Rel| self.printer(grouped).and_then(|printer| printer.print(grouped)).is_some();
+        pays.then(|| grouped(plan, partial))?.filter(can_print)
     }
+}
+
+fn needed_items(plan: &Rel, partial: &Partial) -> Vec<(ColumnId, Expr)> {
+    plan.columns().iter().filter(|column| partial.needed.contains(&column.id)).map(Column::item).collect()
+}
+
+/// The partial aggregate right above `plan`, if that changes no answer.
+fn grouped(plan: &Rel, mut partial: Partial) -> Option<Rel> {
+    let (estimate, keys) = (Estimate::public(plan), needed_items(plan, &partial));
+    // One value stands for its whole group, so the others must look the same.
+    let is_one_value = |(_, key): &(ColumnId, Expr)| {
+        key.ty.key_type().is_none() || estimate.spread(key).is_some_and(|spread| spread.has_fixed_form)
+    };
+    let cannot_fail = partial.calls.iter_mut().flat_map(inputs_mut).all(|expr| cannot_fail(expr));
+    // Without keys there would be a row even where the table has none.
+    (!keys.is_empty() && keys.iter().all(is_one_value) && cannot_fail)
+        .then(|| plan.clone().aggregate(keys, partial.calls))
+}
+
+/// Whether the plan computes a value that may stand for several of a column's, as a year does for dates.
+fn merges_values(plan: &Rel) -> bool {
+    let merges = |(_, expr): &(ColumnId, Expr)| !expr.is_constant() && counted_as(expr).is_none();
+    plan.any(&mut |rel| matches!(rel, Rel::Project { items, .. } if items.iter().any(merges)))
 }
 
 /// The call that combines the partial results of `call`, and the result of `call` in its terms.

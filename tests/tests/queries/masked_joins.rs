@@ -1,4 +1,4 @@
-//! Aggregates over joins of masked cards, which a source computes on the raw values where that gives the same rows.
+//! Aggregates over masked cards and their joins, which a source computes on the raw values where that gives the same rows.
 
 use scrim_tests::hop::{self, Project};
 use scrim_tests::{Gateway, Postgres};
@@ -19,6 +19,7 @@ fn project(server: &Postgres) -> Project {
     for pattern in ["key", "other", "name"] {
         project.metadata(&format!("masking-pattern/{pattern}"), &json!({"storage": "MEMORY"}));
     }
+    project.metadata("masking-pattern/blind", &json!({"storage": "MEMORY", "trimKey": true}));
     project.service(
         "s",
         &[
@@ -30,6 +31,7 @@ fn project(server: &Postgres) -> Project {
             hop::masking("unlinked", "TABLE:covert_visit", "member:Integer=other minutes"),
             hop::hidden(&hop::masking("covert_once", "TABLE:covert_visit", "member:Integer=key minutes")),
             hop::masking("twice", "MASKING:covert_once", "member:Integer=key minutes"),
+            hop::masking("blind", "TABLE:covert_member", "name=blind tier"),
             hop::masking("passed", "MASKING:covert_once", "member minutes"),
         ],
     );
@@ -62,4 +64,24 @@ fn only_tokens_of_one_pattern_are_joined_at_the_source() {
         let plan = client.lines(&format!("EXPLAIN {sql}")).concat();
         assert!(plan.contains("s.member") && !plan.contains("covert"), "{plan}");
     }
+    let own = "SELECT z, count(*) FROM (SELECT id, name::bool AS z FROM member) m JOIN visit ON member = id GROUP BY z";
+    assert!(client.failure(own).message.starts_with("invalid input syntax"));
+}
+
+#[test]
+fn a_plan_does_not_show_how_many_raw_values_share_a_token() {
+    let server = Postgres::start();
+    let project = project(&server);
+    // Small tables have no statistics.
+    let more = "INSERT INTO covert_member SELECT n, 'name ' || n % 9, 1 FROM generate_series(1, 1000) n";
+    server.connect("postgres").lines(more);
+    let seen = ["name", "name || repeat(' ', coalesce(id, 0))"].map(|name| {
+        server.connect("postgres").lines(&format!("UPDATE covert_member SET name = {name}; ANALYZE"));
+        let gateway = Gateway::start(&project);
+        let (mut client, before) = (gateway.connect("s"), server.log().len());
+        let sql = "SELECT count(*), sum(tier) FROM blind GROUP BY name ORDER BY 1, 2";
+        let seen = [client.lines(sql), client.lines(&format!("EXPLAIN {sql}"))];
+        (seen, server.log()[before..].contains(r#"GROUP BY t1."name""#))
+    });
+    assert_eq!((&seen[0].0, seen[0].1, seen[1].1), (&seen[1].0, true, false));
 }
