@@ -62,12 +62,12 @@ impl StopSignals {
     }
 }
 
-/// The allocator returns memory that has been free for a second, but only when it is called, as an idle gateway never
-/// does. Without this, one large statement would set the gateway's size until the next.
+/// The allocator returns free memory only when it is called, so one large statement would set an idle gateway's size.
+/// This is seldom done, because a busy gateway must then fault the same pages in again.
 async fn give_back_memory() {
     loop {
-        tokio::time::sleep(Duration::from_millis(500)).await;
-        mimalloc::collect(false);
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        mimalloc::collect(true);
     }
 }
 

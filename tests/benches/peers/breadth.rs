@@ -94,7 +94,7 @@ pub fn many_cards(runner: &Runner) -> Gateway {
     report::heading("2,000 cards of 30 columns", &["Scrim", "Direct"]);
     report::row("Start to first answer", &[runner.repeat(|| (timed(start).0, None))]);
     let at_rest = |gateway: &Gateway| {
-        std::thread::sleep(Duration::from_secs(3));
+        std::thread::sleep(Duration::from_secs(12));
         gateway.memory() >> 20
     };
     let unused = at_rest(&Gateway::start_with(&project, Some(&state), &[]));
