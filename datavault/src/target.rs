@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use scrim_catalog::datavault::{MAX_NAME_BYTES, Role, VaultColumn, literal, quote, stored_name};
+use scrim_catalog::datavault::{MAX_NAME_BYTES, Role, VaultColumn, joined, literal, quote, stored_name};
 use scrim_catalog::{Connection, HopType, Table};
 use scrim_sources::Warehouse;
 
@@ -122,17 +122,13 @@ impl<'a> Target<'a> {
 
 pub fn sql_name(place: &Table) -> String {
     let parts = place.schema.iter().chain([&place.name]).map(|name| quote(&stored_name(&place.connection, name)));
-    list(parts, ".")
+    joined(parts, ".")
 }
 
 /// The name of something that is to be created, quoted.
 pub fn new_name(name: &str) -> Result<String> {
     ensure!(name.len() <= MAX_NAME_BYTES, "the name {name:?} is longer than PostgreSQL's {MAX_NAME_BYTES} bytes");
     Ok(quote(name))
-}
-
-pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, separator: &str) -> String {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(separator)
 }
 
 /// A column as `CREATE TABLE` declares it. Hash keys mean nothing in any language, and sort fastest as bytes.

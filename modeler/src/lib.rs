@@ -16,7 +16,7 @@ pub mod import;
 pub mod init;
 pub mod json;
 pub mod mask;
-mod names;
+pub mod names;
 pub mod profile;
 mod proposal;
 pub mod verify;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use scrim_functions::Comparison;
 use scrim_sql::plan::{AggregateCall, Expr};
+use scrim_types::quoting;
 use scrim_types::{Type, Value};
 
 use crate::table::SourceColumn;
@@ -79,7 +80,7 @@ pub trait Dialect: Debug + Send + Sync {
     fn abilities(&self) -> Abilities;
 
     fn quote(&self, name: &str) -> String {
-        format!("\"{}\"", name.replace('"', "\"\""))
+        quoting::quote(name)
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Option<String>;
@@ -126,7 +127,7 @@ pub fn purpose(comparison: Comparison) -> Purpose {
 
 /// A string literal as the SQL standard has it, where a backslash is an ordinary character.
 pub fn standard_string(text: &str) -> Option<String> {
-    (!text.contains('\0')).then(|| format!("'{}'", text.replace('\'', "''")))
+    (!text.contains('\0')).then(|| quoting::literal(text))
 }
 
 /// Whether a cast changes only the name of the type: to a wider integer, or between `varchar` and `text`.

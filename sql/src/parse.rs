@@ -9,6 +9,7 @@ use std::ops::Range;
 use pg_query::NodeEnum;
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
+use scrim_types::quoting;
 use scrim_types::{Error, Result, bail, error};
 
 pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -59,7 +60,7 @@ pub fn quote_name(name: &str) -> String {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     let is_free = || matches!(tokens(name)[..], [ref word] if word.keyword_kind <= pg_query::protobuf::KeywordKind::UnreservedKeyword as i32);
-    if is_plain && is_free() { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if is_plain && is_free() { name.to_owned() } else { quoting::quote(name) }
 }
 
 fn too_deep() -> Error {

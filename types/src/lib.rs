@@ -21,6 +21,7 @@ pub mod json;
 mod numeric;
 mod oid;
 mod order;
+pub mod quoting;
 mod sqlstate;
 mod ty;
 mod value;

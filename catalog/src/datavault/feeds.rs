@@ -43,15 +43,9 @@ impl Feed {
     /// The feed that Hop would publish the card as.
     pub fn of_card(service: Service, card: &Card) -> Self {
         let field = |column: &Column| {
-            let mapped = card.type_mappings.effective(column, Conversion::default());
-            let column = Column {
-                name: mapped.rename.unwrap_or_else(|| column.name.clone()),
-                hop_type: mapped.hop_type.unwrap_or(column.hop_type),
-                length: mapped.length,
-                precision: mapped.precision,
-                ..column.clone()
-            };
-            FileField { source_name: column.name.clone(), column, conversion: mapped.conversion, trim: Trim::None }
+            let conversion = card.type_mappings.effective(column, Conversion::default()).conversion;
+            let column = Column { source_type: column.source_type.clone(), ..card.type_mappings.apply(column) };
+            FileField { source_name: column.name.clone(), column, conversion, trim: Trim::None }
         };
         let (name, fields) = (card.feed_name.clone(), card.columns.iter().map(field).collect());
         let mut feed = Self { indicator: Indicator::Constant(name.clone()), name, service, card: card.id, fields };

@@ -35,7 +35,7 @@ pub(crate) use configuration::Keys;
 pub use configuration::{Algorithm, Casing, Hashing, KeyFormat, RawConfiguration, SpecialRow};
 pub use feeds::{Feed, Indicator};
 pub(crate) use reader::Reader;
-pub use sql::{MAX_NAME_BYTES, literal, quote, stored_name};
+pub use sql::{MAX_NAME_BYTES, joined, literal, quote, stored_name};
 pub use table::{Derived, Fill, Kind, Load, Loading, Role, VaultColumn, VaultTable};
 pub(crate) use template::MacroLibrary;
 pub use unpublished::unpublished_problems;

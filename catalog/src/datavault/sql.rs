@@ -2,21 +2,10 @@
 
 use std::sync::Arc;
 
+pub use scrim_types::quoting::{MAX_NAME_BYTES, literal, quote};
 use scrim_types::{Context, Type, Value};
 
 use crate::{Connection, Fault, Table, Target};
-
-/// PostgreSQL cuts a longer name short.
-pub const MAX_NAME_BYTES: usize = 63;
-
-pub fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-/// For a server with `standard_conforming_strings`, which every connection of ours sets.
-pub fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
 
 /// The name that a table or column gets when Hop creates it. PostgreSQL folds the ASCII letters of what Hop does
 /// not quote.
@@ -57,6 +46,6 @@ impl Moment {
     }
 }
 
-pub(super) fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
-    Vec::from_iter(parts).join(separator)
+pub fn joined(parts: impl IntoIterator<Item = impl Into<String>>, separator: &str) -> String {
+    Vec::from_iter(parts.into_iter().map(Into::into)).join(separator)
 }

@@ -23,14 +23,6 @@ pub(crate) enum Rows {
     },
 }
 
-/// Each `sourceType` that stands for a card, with the keys of the card's model and of its name.
-const CARDS: [(&str, CardKind, &str, &str); 4] = [
-    ("COMPOSITE", CardKind::Query, "compositeSourceModelFilename", "compositeSourceQueryName"),
-    ("JSON", CardKind::Json, "jsonSourceModelFilename", "jsonSourceName"),
-    ("PIPELINE", CardKind::Pipeline, "pipelineSourceModelFilename", "pipelineSourceName"),
-    ("MASKING", CardKind::Masking, "maskingSourceModelFilename", "maskingSourceName"),
-];
-
 impl Delivery {
     /// `None` if the catalog has no such record.
     pub fn read(catalog: &str, feed: &str, metadata: &Metadata, files: &mut Files) -> Result<Option<Self>, Fault> {
@@ -50,7 +42,9 @@ impl Delivery {
 fn rows(record: Object, metadata: &Metadata) -> Result<Rows, Fault> {
     let (source, variables) = (record.object("dvSource")?, &metadata.variables);
     let source_type = source.text("sourceType")?;
-    if let Some(&(_, kind, model, name)) = CARDS.iter().find(|(word, ..)| *word == source_type) {
+    if let Some(kind) = CardKind::of_feed_type(&source_type)
+        && let (_, Some([model, name])) = kind.feed_type()
+    {
         return Ok(Rows::Card {
             model: source.resolved(model, variables)?,
             kind,

@@ -56,6 +56,10 @@ impl fmt::Display for FeedPlace {
 }
 
 impl CardKind {
+    pub(super) fn of_feed_type(source_type: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.feed_type().0 == source_type)
+    }
+
     /// The source type of such a card's feed, and the keys of `dvSource` that name the model's file and the card.
     pub fn feed_type(self) -> (&'static str, Option<[&'static str; 2]>) {
         match self {
@@ -89,8 +93,7 @@ impl FeedRecord {
         let (source, table) = (root.object("dvSource")?, root.object("physicalTable")?);
         let is_feed = root.has("dvSource");
         let kind = if is_feed { source.text("sourceType")? } else { root.text("type")? };
-        let place = match CardKind::ALL.into_iter().find(|it| it.feed_type().0 == kind).map(|it| (it, it.feed_type().1))
-        {
+        let place = match CardKind::of_feed_type(&kind).map(|it| (it, it.feed_type().1)) {
             Some((kind, Some([file, name]))) => {
                 FeedPlace::Card { kind, model_file: source.text(file)?, name: source.text(name)? }
             }

@@ -3,7 +3,7 @@
 
 use super::{Policy, Restrictions, Roles, Subject, origin};
 use crate::model::same_name;
-use crate::{Card, Conversion, Copied, Fault, Model, Problem};
+use crate::{Card, Copied, Fault, Model, Problem};
 
 impl Policy {
     /// Why the card cannot be served to these roles: it holds a copy of what is kept from them.
@@ -56,6 +56,6 @@ impl Policy {
 
 /// A mask has a column's declared name, and a load the one that type mappings give it.
 fn published_name(card: &Card, declared: &str) -> String {
-    let renamed = |at: usize| card.type_mappings.effective(&card.columns[at], Conversion::default()).rename;
-    card.column_index(declared).and_then(renamed).unwrap_or_else(|| declared.to_owned())
+    card.column_index(declared)
+        .map_or_else(|| declared.to_owned(), |at| card.type_mappings.apply(&card.columns[at]).name)
 }

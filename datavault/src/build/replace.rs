@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
-use scrim_catalog::datavault::{Derived, VaultTable, literal, quote};
+use scrim_catalog::datavault::{Derived, VaultTable, joined, literal, quote};
 use scrim_planner::Extract;
 use scrim_sql::OutputColumn;
 use scrim_types::Type;
 
 use super::belongings::Belongings;
 use super::{Builder, derived, native, originals};
-use crate::target::{CHUNK_BYTES, Stored, collation, list, new_name, push_line};
+use crate::target::{CHUNK_BYTES, Stored, collation, new_name, push_line};
 
 pub const STAGE: &str = "scrim_stage";
 
@@ -124,10 +124,10 @@ impl Builder<'_> {
                  ARRAY(SELECT attname FROM unnest(indkey) WITH ORDINALITY k (attnum, n) \
                  LEFT JOIN pg_attribute a ON (attrelid, a.attnum) = (indrelid, k.attnum) ORDER BY n)",
                 literal(name),
-                list(columns.iter().map(|column| literal(column)), ", ")
+                joined(columns.iter().map(|column| literal(column)), ", ")
             );
             if !self.target.exists(&known).await? {
-                let columns = list(columns.into_iter().map(quote), ", ");
+                let columns = joined(columns.into_iter().map(quote), ", ");
                 self.target.run(&format!("CREATE INDEX ON {name} ({columns})")).await?;
             }
         }
@@ -150,7 +150,7 @@ impl Builder<'_> {
                 // After `TRUNCATE`, a reader whose snapshot is older would find no rows at all.
                 self.target.run(&format!("DELETE FROM {name}")).await?;
                 // In the order of its index, whose pages are then visited once.
-                let key = list(table.key().into_iter().map(quote), ", ");
+                let key = joined(table.key().into_iter().map(quote), ", ");
                 let order = if key.is_empty() { key } else { format!(" ORDER BY {key}") };
                 format!("INSERT INTO {name} TABLE {STAGE}{order}")
             }

@@ -2,11 +2,12 @@
 
 mod entities;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use scrim_catalog::{CardKind, Column, Model, Project, Service};
 use scrim_modeler::document::{Document, Node};
+use scrim_modeler::names::Taken;
 
 use self::entities::{Entity, ForeignKey, Part};
 
@@ -42,9 +43,9 @@ pub fn generate(project: &Project, source: &Service, target: &str, include_hidde
     let model = source.model.as_ref().map_err(Clone::clone)?;
     ensure!(project.connection(target).is_some(), "the project has no connection {target:?}");
     let entities = entities::classify(source, model, include_hidden);
-    let mut writer = Writer { entities: &entities, taken: HashSet::new(), hubs: HashMap::new(), made: Vec::new() };
+    let mut writer = Writer { entities: &entities, taken: Taken::default(), hubs: HashMap::new(), made: Vec::new() };
     for (at, entity) in entities.iter().enumerate().filter(|(_, entity)| entity.part == Part::Hub) {
-        let name = writer.free_name(&format!("hub_{}", entity.concept()));
+        let name = writer.taken.claim(&format!("hub_{}", entity.concept()));
         writer.hubs.insert(at, name);
     }
     let (mut tables, mut summary, mut rows) = (Vec::new(), Vec::new(), 0);
@@ -83,7 +84,7 @@ fn portable_path(project: &Project, model: &Model) -> String {
 
 struct Writer<'a> {
     entities: &'a [Entity<'a>],
-    taken: HashSet<String>,
+    taken: Taken,
     /// The name of each kernel's hub.
     hubs: HashMap<usize, String>,
     /// The tables of the card that is being written.
@@ -91,18 +92,13 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn free_name(&mut self, wanted: &str) -> String {
-        let mut names = std::iter::once(wanted.to_owned()).chain((2..).map(|number: u32| format!("{wanted}_{number}")));
-        names.find(|name| self.taken.insert(name.clone())).unwrap_or_default()
-    }
-
     fn write(&mut self, at: usize) {
         let entity = &self.entities[at];
         match entity.part {
             Part::Skipped(_) => {}
             Part::Reference => {
                 let keys = entity.key.iter().map(|&key| business_key("naturalKeys", &entity.columns[key], entity));
-                let name = self.free_name(&format!("ref_{}", entity.concept()));
+                let name = self.taken.claim(&format!("ref_{}", entity.concept()));
                 let reference = table(&name, "REFERENCE").with_all(keys).with_all(attributes(entity, &[]));
                 self.made.push(
                     reference.with_list("recordSources", [record_source(entity)]).with("loadMode", "FULL_REPLACE"),
@@ -111,7 +107,7 @@ impl Writer<'_> {
             Part::Satellite => self.hub_satellite(entity, &entity.name(), attributes(entity, &[])),
             Part::Hub => self.hub(at),
             Part::Link => {
-                let name = self.free_name(&format!("lnk_{}", entity.name()));
+                let name = self.taken.claim(&format!("lnk_{}", entity.name()));
                 let is_own = |at: &&usize| !entity.foreign_keys.iter().any(|key| key.columns.contains(at));
                 let child_key =
                     |column: &Column| field("dependentChildKey", column).with("sourceFieldName", &column.name);
@@ -121,7 +117,7 @@ impl Writer<'_> {
                 if attributes.is_empty() {
                     return self.made.push(link);
                 }
-                let satellite = self.free_name(&format!("sat_{name}"));
+                let satellite = self.taken.claim(&format!("sat_{name}"));
                 let mapping = |attribute: &Node| {
                     let name = attribute.text_of("name");
                     Node::new("attributeSource").with("attributeField", name).with("sourceFieldName", name)
@@ -167,7 +163,7 @@ impl Writer<'_> {
             }
         }
         for (name, keys) in links {
-            let name = self.free_name(&name);
+            let name = self.taken.claim(&name);
             let link = self.link(&name, entity, &[vec![own.clone()], keys].concat());
             self.made.push(link);
         }
@@ -180,7 +176,7 @@ impl Writer<'_> {
         let kernel = &self.entities[entity.kernel];
         let key = kernel.key.iter().map(|&at| Node::leaf("parentKeySourceField", &kernel.columns[at].name));
         let satellite =
-            table(&self.free_name(&format!("sat_{name}")), "SATELLITE").with("hub", &self.hubs[&entity.kernel]);
+            table(&self.taken.claim(&format!("sat_{name}")), "SATELLITE").with("hub", &self.hubs[&entity.kernel]);
         let satellite = satellite.with_all([record_source(entity)]).with_list("parentKeySourceFields", key);
         self.made.push(satellite.with_all(attributes));
     }
@@ -192,7 +188,7 @@ impl Writer<'_> {
         for (position, key) in keys.iter().enumerate() {
             let (parent, mut role) = (&self.entities[key.parent], self.hubs[&key.parent].clone());
             if keys[..position].iter().any(|earlier| earlier.parent == key.parent) {
-                let alias = self.free_name(&format!("{role}_parent"));
+                let alias = self.taken.claim(&format!("{role}_parent"));
                 let linked =
                     Node::new("table").with("name", &alias).with("tableName", &role).with("tableType", "LINKED_TABLE");
                 let linked = linked.with("referencedTableName", &role).with("referencedTableType", "HUB");

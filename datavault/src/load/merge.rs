@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use scrim_catalog::HopType;
-use scrim_catalog::datavault::{Kind, Role, literal};
+use scrim_catalog::datavault::{Kind, Role, joined, literal};
 
 use super::schema::Destination;
 use crate::hash::{Key, hash_key};
-use crate::target::{Target, list};
+use crate::target::Target;
 
 impl Destination<'_> {
     /// Gives the number of rows that were inserted.
@@ -14,7 +14,7 @@ impl Destination<'_> {
         let (name, date) = (&self.name, format!("TIMESTAMP {}", literal(load_date)));
         let insert = format!("INSERT INTO {name} ({}) SELECT * FROM {stage} s", self.columns.join(", "));
         let stored = format!("SELECT FROM {name} t WHERE {}", self.same_key("t", "s"));
-        let loaded = list(self.with_role(Role::LoadDate), "");
+        let loaded = joined(self.with_role(Role::LoadDate), "");
         // Whether `t` is the row in force at the load date.
         let is_current = format!(
             "t.{loaded} <= {date} AND NOT EXISTS \
@@ -47,7 +47,7 @@ impl Destination<'_> {
             Kind::Status { deleted } => {
                 let active =
                     target.run(&format!("{insert} WHERE NOT EXISTS ({stored} AND t.{loaded} = {date})")).await?;
-                let (status, deleted) = (list(self.with_role(Role::Carried), ""), literal(deleted));
+                let (status, deleted) = (joined(self.with_role(Role::Carried), ""), literal(deleted));
                 let values = self.columns.iter().map(|column| match column {
                     _ if *column == status => &deleted,
                     _ if *column == loaded => &date,
@@ -57,7 +57,7 @@ impl Destination<'_> {
                     "INSERT INTO {name} ({}) SELECT {} FROM {name} t WHERE {status} <> {deleted} AND {loaded} < {date} \
                      AND {is_current} AND NOT EXISTS (SELECT FROM {stage} s WHERE {})",
                     self.columns.join(", "),
-                    list(values, ", "),
+                    joined(values, ", "),
                     self.same_key("t", "s")
                 );
                 Ok(active + target.run(&gone).await?)
@@ -72,7 +72,7 @@ impl Destination<'_> {
     }
 
     fn same_key(&self, a: &str, b: &str) -> String {
-        list(self.table.identity().into_iter().map(|at| self.equal(at, a, b)), " AND ")
+        joined(self.table.identity().into_iter().map(|at| self.equal(at, a, b)), " AND ")
     }
 
     /// NULL equals NULL, and the empty text.
@@ -120,7 +120,7 @@ impl Destination<'_> {
             let (name, columns) = (&self.name, self.columns.join(", "));
             let stored = format!("SELECT FROM {name} WHERE {} = {}", self.columns[0], literal(&own));
             let insert =
-                format!("INSERT INTO {name} ({columns}) SELECT {} WHERE NOT EXISTS ({stored})", list(values, ", "));
+                format!("INSERT INTO {name} ({columns}) SELECT {} WHERE NOT EXISTS ({stored})", joined(values, ", "));
             added += target.run(&insert).await?;
         }
         Ok(added)

@@ -1,10 +1,10 @@
 //! The tables that a load writes: finding or creating each, and its keys and indexes.
 
 use anyhow::{Result, bail, ensure};
-use scrim_catalog::datavault::{Kind, Role, VaultTable, quote};
+use scrim_catalog::datavault::{Kind, Role, VaultTable, joined, quote};
 
 use super::Writable;
-use crate::target::{Target, definition, list};
+use crate::target::{Target, definition};
 
 pub struct Destination<'a> {
     pub(super) table: &'a Writable,
@@ -71,7 +71,7 @@ impl<'a> Destination<'a> {
                 self.index(target).await?;
                 // Lookups need these at once. Autovacuum sees to the attributes, whose texts take long to sort.
                 let keys = [Role::Hash, Role::HubHash, Role::Key, Role::LoadDate].map(|role| self.with_role(role));
-                target.run(&format!("ANALYZE {} ({})", self.name, list(keys.into_iter().flatten(), ", "))).await?;
+                target.run(&format!("ANALYZE {} ({})", self.name, joined(keys.into_iter().flatten(), ", "))).await?;
                 self.copied
             }
         };
@@ -86,12 +86,12 @@ impl<'a> Destination<'a> {
     async fn index(&self, target: &mut Target<'_>) -> Result<()> {
         let (name, table) = (&self.name, &self.table.0);
         let mut indexes = match table.kind {
-            Kind::Hub => vec![list(self.with_role(Role::Key), ", ")],
+            Kind::Hub => vec![joined(self.with_role(Role::Key), ", ")],
             Kind::Link => self.with_role(Role::HubHash).cloned().collect(),
             Kind::Satellite => self.with_role(Role::LoadDate).cloned().collect(),
             _ => Vec::new(),
         };
-        let key = list(table.key().into_iter().map(quote), ", ");
+        let key = joined(table.key().into_iter().map(quote), ", ");
         match self.table.has_primary_key() {
             true => drop(target.run(&format!("ALTER TABLE {name} ADD PRIMARY KEY ({key})")).await?),
             false => indexes.push(key),

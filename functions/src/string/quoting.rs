@@ -1,5 +1,6 @@
 //! Identifiers and literals, as SQL spells them.
 
+use scrim_types::quoting;
 use scrim_types::{Array, Context, Result, Type, is_space};
 
 use crate::cast::convert;
@@ -34,7 +35,7 @@ pub fn quote_ident(name: &str) -> String {
     let plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && !KEYWORDS.split(' ').any(|keyword| keyword == name);
-    if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if plain { name.to_owned() } else { quoting::quote(name) }
 }
 
 pub fn quote_literal(text: &str) -> String {

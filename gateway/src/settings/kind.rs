@@ -1,10 +1,10 @@
 //! The kinds of value that a setting takes: how each is read, and how it is shown.
 
+use scrim_types::quoting::MAX_NAME_BYTES;
 use scrim_types::{Context, DateStyle, Error, Result, TimeZone, Type, Value, bail, error, is_space};
 
 use crate::wire::Encoding;
 
-const MAX_NAME_BYTES: usize = 63;
 const TIME_UNITS: [(&str, f64); 6] =
     [("d", 86_400_000.0), ("h", 3_600_000.0), ("min", 60_000.0), ("s", 1000.0), ("ms", 1.0), ("us", 0.001)];
 

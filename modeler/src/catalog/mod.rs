@@ -105,7 +105,7 @@ fn models<'a>(project: &'a Project, selection: &Selection) -> Result<Vec<(&'a Se
 
 fn catalog_of(project: &Project, model: &Model) -> Option<String> {
     let written = model.configuration().catalog_connection.trim();
-    (!written.is_empty()).then(|| project.variables().resolve(written).unwrap_or_else(|_| written.to_owned()))
+    (!written.is_empty()).then(|| feeds::resolved(project, written))
 }
 
 impl Records {

@@ -10,8 +10,9 @@ use scrim_planner::Inspector;
 use scrim_sources::Schema;
 use scrim_sql::quote_name;
 use scrim_types::Result;
+use scrim_types::quoting::literal;
 
-use super::personal::{Personal, Token};
+use super::personal::Personal;
 use super::{Field, Subject};
 use crate::{run_all, unmasked};
 
@@ -43,7 +44,7 @@ pub async fn look_up_views(
         // A view's first rows are seldom those of the table that it joins.
         let open = views.iter().flat_map(|&(at, _)| &subjects[at].fields).filter(|field| field.is_open());
         let wanted: BTreeSet<_> = open.flat_map(witnesses).flat_map(parts).collect();
-        let wanted = Vec::from_iter(wanted.into_iter().map(|value| format!("'{}'", value.replace('\'', "''"))));
+        let wanted = Vec::from_iter(wanted.into_iter().map(literal));
         let mut steps = Vec::new();
         for &(at, _) in &tables {
             let card = subjects[at].raw_card();
@@ -95,12 +96,7 @@ pub fn find(subjects: &mut [Subject]) {
         let best = counts.into_iter().rev().max_by_key(|&(_, count)| count).filter(|&(_, count)| 2 * count > asked);
         let Some((kind, name, pattern, token)) = best.map(|(original, _)| &originals[original]) else { continue };
         field.find(*kind, format!("as it has values of {name}"));
-        if let (Some(finding), Some(pattern)) = (&mut field.finding, pattern)
-            && field.token == *token
-            && *token != Token::None
-        {
-            finding.pattern.clone_from(pattern);
-        }
+        pattern.iter().for_each(|pattern| field.share_pattern(pattern, *token));
     }
 }
 

@@ -131,6 +131,13 @@ impl Field {
         self.masked_by.is_none() && self.finding.is_none()
     }
 
+    /// Its finding takes the pattern of another column, if both hold the same sort of token.
+    fn share_pattern(&mut self, pattern: &str, token: Token) {
+        if let Some(finding) = self.finding.as_mut().filter(|_| self.token == token && token != Token::None) {
+            pattern.clone_into(&mut finding.pattern);
+        }
+    }
+
     fn find(&mut self, kind: Personal, reason: String) {
         self.finding = Some(Finding { kind, reason, pattern: kind.pattern(self.token).to_owned() });
     }

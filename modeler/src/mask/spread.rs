@@ -6,7 +6,7 @@ use scrim_catalog::{Card, CardKind, Definition, Model};
 use scrim_planner::{CardSources, ColumnSource};
 
 use super::write::must_keep_name;
-use super::{Field, Finding, Subject};
+use super::{Field, Subject};
 
 /// A table, a column, and the JsonPaths into it. A column with no such source stands for itself, under its card.
 type Origin<'a> = (String, String, Vec<&'a str>);
@@ -86,12 +86,7 @@ pub fn spread(subjects: &mut [Subject], cards: &[CardSources], model: &Model) {
         for (.., field) in group.iter_mut().filter(|(.., field)| field.masked_by.is_none()) {
             let own = field.finding.take().filter(|own| own.kind == kind);
             field.find(kind, own.map_or(reason.clone(), |own| own.reason));
-            if let (Some(Finding { pattern, .. }), Some((given, token))) = (&mut field.finding, &given)
-                && field.token == *token
-                && *token != super::Token::None
-            {
-                pattern.clone_from(given);
-            }
+            given.iter().for_each(|(pattern, token)| field.share_pattern(pattern, *token));
         }
     }
 }

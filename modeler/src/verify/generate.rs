@@ -5,6 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use scrim_types::Type;
+use scrim_types::quoting::literal;
 
 /// Marks where a value from the card goes, which is never shown.
 const VALUE: &str = "\0";
@@ -175,7 +176,7 @@ impl Generator {
         };
         for _ in form.matches('?') {
             let value = self.pick(&column.values);
-            self.values.push(format!("'{}'", value.replace('\'', "''")));
+            self.values.push(literal(value));
         }
         form.replace('?', VALUE).replace('@', &format!("{alias}.{}", column.name))
     }

@@ -6,6 +6,7 @@ use scrim_functions::Kind;
 use scrim_sources::{Printer, SourceTable};
 use scrim_sql::plan::{AggregateCall, ApplyKind, ColumnId, Expr, Op, Rel, SortKey, Test};
 use scrim_sql::quote_name;
+use scrim_types::quoting::literal;
 use scrim_types::{Context, Value};
 
 use super::Step;
@@ -223,7 +224,7 @@ impl<'a> Describer<'a> {
             Op::Literal(Value::Null) => return "NULL".into(),
             Op::Literal(Value::Int(number)) => return number.to_string(),
             Op::Literal(value) => {
-                return format!("'{}'", expr.ty.to_text(value, self.context).unwrap_or_default().replace('\'', "''"));
+                return literal(&expr.ty.to_text(value, self.context).unwrap_or_default());
             }
             Op::Cast(cast) => return format!("{}::{}", self.expr(&expr.args[0]), cast.to.display(cast.typmod)),
             Op::IsNull => return format!("({} IS NULL)", self.expr(&expr.args[0])),

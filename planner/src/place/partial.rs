@@ -157,7 +157,7 @@ impl Placer<'_> {
     /// card. Where the source's groups would be too many, the gateway builds its own, still inside the card.
     fn here_or_at_source(&self, plan: &Rel, partial: Partial, made: &mut Option<Rel>) -> Option<Rel> {
         self.beneath(plan, Partial { is_trial: true, ..partial.clone() }, &mut None)?;
-        let here = grouped(plan, partial.clone())?;
+        let here = grouped(plan, &Estimate::public(plan), partial.clone())?;
         Some(self.beneath(plan, partial, made).unwrap_or(here))
     }
 
@@ -169,7 +169,7 @@ impl Placer<'_> {
             None => !partial.is_under_join,
         };
         let can_print = |grouped: &Rel| self.printer(grouped).and_then(|printer| printer.print(grouped)).is_some();
-        pays.then(|| grouped(plan, partial))?.filter(can_print)
+        pays.then(|| grouped(plan, &estimate, partial))?.filter(can_print)
     }
 }
 
@@ -178,8 +178,8 @@ fn needed_items(plan: &Rel, partial: &Partial) -> Vec<(ColumnId, Expr)> {
 }
 
 /// The partial aggregate right above `plan`, if that changes no answer.
-fn grouped(plan: &Rel, mut partial: Partial) -> Option<Rel> {
-    let (estimate, keys) = (Estimate::public(plan), needed_items(plan, &partial));
+fn grouped(plan: &Rel, estimate: &Estimate, mut partial: Partial) -> Option<Rel> {
+    let keys = needed_items(plan, &partial);
     // One value stands for its whole group, so the others must look the same.
     let is_one_value = |(_, key): &(ColumnId, Expr)| {
         key.ty.key_type().is_none() || estimate.spread(key).is_some_and(|spread| spread.has_fixed_form)

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use scrim_types::quoting::quote;
 use scrim_types::{Context, EnumType, Result, Type, Value, stable_oid};
 
 use super::PostgresDriver;
@@ -175,7 +176,7 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
             std::iter::once(field.name.clone()).chain((1..).map(|number| format!("{:.50}_{number}", field.name)));
         names.push(own.find(|name| !names.contains(name)).unwrap_or_default());
     }
-    let quoted: Vec<_> = names.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect();
+    let quoted: Vec<_> = names.iter().map(|name| quote(name)).collect();
     let from = format!("(SELECT * FROM {query} q ({}))", quoted.join(", "));
     // A result does not tell its collations. To read a column in another than its own would keep it from its index.
     let is_text = |ty: Type| matches!(ty.element().unwrap_or(ty), Type::Text | Type::Varchar | Type::Bpchar);

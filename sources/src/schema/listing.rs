@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use scrim_types::quoting::literal;
 use scrim_types::{Result, Type};
 
 use super::{ForeignKey, SchemaColumn, SchemaTable};
@@ -106,7 +107,7 @@ pub async fn sqlite(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
         ) ORDER BY name, id, place";
     let (tables, mut columns): (Vec<TableRow>, _) = (rows(driver, TABLES).await?, Vec::new());
     for [_, name, ..] in &tables {
-        let name = format!("'{}'", name.replace('\'', "''"));
+        let name = literal(name);
         let sql = format!(
             "SELECT 'main', {name}, name, rtrim(substr(type, 1, instr(type || '(', '(') - 1)), '', \"notnull\" OR pk, ''
              FROM pragma_table_xinfo({name}) WHERE hidden <> 1 ORDER BY cid"

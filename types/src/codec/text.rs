@@ -4,9 +4,8 @@ use std::num::IntErrorKind;
 
 use super::{array, bytea, float, into_string, is_space, mismatch, record};
 use crate::datetime::{input, output};
+use crate::quoting::MAX_NAME_BYTES;
 use crate::{Array, Context, Error, Interval, RegKind, Result, Type, Value, json};
-
-const MAX_NAME_BYTES: usize = 63;
 
 impl Type {
     /// The type's input function.

@@ -6,6 +6,7 @@ use scrim_functions::Coercion;
 use scrim_sql::ast::{ConstrType, Constraint, IndexStmt, SortByDir, SortByNulls};
 use scrim_sql::plan::{AggregateCall, Column, ColumnId, Expr, Rel};
 use scrim_sql::{Bound, NodeEnum, bind_condition};
+use scrim_types::quoting::MAX_NAME_BYTES;
 use scrim_types::{Error, Result, bail, error};
 
 use super::columns::expression_text;
@@ -16,8 +17,6 @@ use crate::workspace::literals::Literals;
 use crate::workspace::object::{Check, Index, IndexKind, Kind, Object};
 use crate::workspace::scan::TableScan;
 use crate::writes::{Target, words};
-
-const MAX_NAME_BYTES: usize = 63;
 
 pub fn has_constraint(table: &Object, name: &str) -> bool {
     table.checks.iter().any(|check| check.name == name)
