@@ -2,6 +2,7 @@
 //! hidden ones; a barrier then stands between them and whatever the client wrote. The reader's filters and masks
 //! (`policy`) go onto each card as it is written out, so they hold in all that is built on it.
 
+mod around;
 mod declared;
 mod drift;
 mod file;
@@ -12,6 +13,7 @@ mod masking;
 mod native;
 mod pipeline;
 mod policy;
+mod policy_masks;
 mod read;
 mod table;
 mod visual;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use scrim_catalog::{Card, Condition, Fault, Filter, Mask, MaskKind, Model, Problem, Restrictions, Subject};
+use scrim_catalog::{Card, Condition, Fault, Filter, MaskKind, Model, Problem, Restrictions, Subject};
 use scrim_sql::plan::{Column, Expr, Op, Rel};
 use scrim_sql::{NodeEnum, Options, OutputColumn, Query};
 use scrim_types::{Context, Error, Result, Type};
 
 use super::free_sql::{ModelNames, parse_condition};
+use super::policy_masks::missing;
 use super::widening::{Change, Effect, may_widen};
-use super::{CardPlan, Cards, Site, position_of, unservable};
-use crate::masks::Target;
+use super::{CardPlan, Cards, Site, unservable};
 use crate::redact::is_harmless;
 use crate::scope::Rights;
 
@@ -67,7 +67,7 @@ fn unreadable(filter: &Filter, condition: &Condition, reason: &str) -> Problem {
 }
 
 /// The columns of a plan that belong to the restricted card, with their names.
-type Named = Vec<(String, Column)>;
+pub(super) type Named = Vec<(String, Column)>;
 
 impl<'a> Cards<'a> {
     /// A filter's condition is the operator's, and reads other cards as they are.
@@ -85,18 +85,10 @@ impl<'a> Cards<'a> {
         self.policy_problems.borrow().iter().cloned().collect()
     }
 
-    fn fail(&self, problem: Problem) -> Error {
+    pub(super) fn fail(&self, problem: Problem) -> Error {
         let error = unservable(&problem);
         self.policy_problems.borrow_mut().insert(problem);
         error
-    }
-
-    pub(super) fn refuse_way_around(&self, site: Site) -> Result<()> {
-        let policy = self.snapshot.project.policy();
-        match self.reader().and_then(|rights| policy.obstacle(&rights.roles, site.model, site.card)) {
-            Some(problem) => Err(unservable(&problem)),
-            None => Ok(()),
-        }
     }
 
     /// A card that rests on nothing secret shows only what its reader could ask for anyway.
@@ -187,33 +179,8 @@ impl<'a> Cards<'a> {
         })?;
         Ok(self.rights.map_or(Expr::bool(false), |rights| parsed.supply(test, &rights.attributes)))
     }
-
-    fn masked(&self, mask: &Mask, kind: &MaskKind, raw: Expr, columns: &Named, rows: &mut Rel) -> Result<Expr> {
-        let (subject, card) = (&mask.subject, mask.subject.card());
-        let find = |name: &String| {
-            let position = position_of(columns.iter().map(|(name, _)| name.as_str()), name);
-            position.map(|at| columns[at].1.expr()).ok_or_else(|| self.fail(missing(subject, name)))
-        };
-        // What tells rows apart comes from the card that the policy names, so every way to the table gives one token.
-        let row_key = match (kind, card.key()) {
-            (MaskKind::ShiftDate { by, .. }, _) => vec![find(by)?],
-            (MaskKind::Pattern(pattern), _) if pattern.keeps_identity() => Vec::new(),
-            (MaskKind::Pattern(_), key) if key.is_empty() => columns.iter().map(|(_, column)| column.expr()).collect(),
-            (MaskKind::Pattern(_), key) => key.iter().map(|&at| find(&card.columns[at].name)).collect::<Result<_>>()?,
-            _ => Vec::new(),
-        };
-        let target =
-            Target { service: &subject.service.name, card: &card.name, column: &mask.column, row_key: &row_key };
-        self.snapshot.masks.apply(kind, raw, target, rows).map_err(|reason| {
-            self.fail(subject.problem(Fault::error(format!("column {:?}: mask {kind} {reason}", mask.column))))
-        })
-    }
 }
 
 fn is_named(column: &str, name: &str) -> bool {
     column.to_lowercase() == name.to_lowercase()
-}
-
-fn missing(subject: &Subject, column: &str) -> Problem {
-    subject.problem(Fault::error(format!("it has no column {column:?}")))
 }
