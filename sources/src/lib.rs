@@ -8,6 +8,7 @@
 
 mod dialect;
 mod failure;
+mod lineage;
 mod mysql;
 mod native;
 mod pool;
@@ -23,6 +24,9 @@ mod tls;
 mod token_table;
 mod vault;
 
+pub use lineage::{
+    Columns, Doubt, GeneratedColumn, Identity, Input, Lineage, QualifiedName, Reach, Reached, Relation, RelationKind,
+};
 pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
 pub use postgres::{Outcome, Warehouse};

@@ -81,7 +81,7 @@ impl NativeSql {
 }
 
 /// Words, quoted texts, `{names}` and single characters. Comments and white space are left out.
-fn tokens(sql: &str, is_mysql: bool) -> Vec<Range<usize>> {
+pub(crate) fn tokens(sql: &str, is_mysql: bool) -> Vec<Range<usize>> {
     let (mut tokens, mut start) = (Vec::new(), 0);
     while let Some(first) = sql[start..].chars().next() {
         let rest = &sql[start..];

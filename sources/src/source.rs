@@ -11,6 +11,7 @@ use scrim_catalog::{Connection, Target};
 use scrim_types::{Error, Reader, Result, Type, Value};
 
 use crate::dialect::Dialect;
+use crate::lineage::{GeneratedColumn, Lineage};
 use crate::mysql::MySqlDriver;
 use crate::postgres::PostgresDriver;
 use crate::sqlite::SqliteDriver;
@@ -28,6 +29,11 @@ pub(crate) trait Driver: Send + Sync {
 
     /// `query` is in brackets.
     async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout>;
+
+    /// It has no default, so that a new kind of source must answer, if only that it cannot say.
+    async fn lineage(self: Arc<Self>) -> Result<Lineage>;
+
+    async fn generated_columns(self: Arc<Self>) -> Result<Vec<GeneratedColumn>>;
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches;
 
@@ -89,6 +95,12 @@ pub(crate) async fn fetch(
         }
     }
     Ok(rows)
+}
+
+/// The same, for a statement that gives `N` columns of text. NULL is empty.
+pub(crate) async fn fetch_texts<const N: usize>(driver: &Arc<dyn Driver>, sql: &str) -> Result<Vec<[String; N]>> {
+    let rows = fetch(driver.clone(), sql, Vec::new(), &vec![Type::Text; N]).await?;
+    Ok(rows.iter().map(|row| std::array::from_fn(|at| row[at].as_text().unwrap_or_default().to_owned())).collect())
 }
 
 /// What a source said of itself and of the tables that cards name.

@@ -4,6 +4,7 @@
 mod connect;
 mod describe;
 mod dialect;
+mod lineage;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use tokio::sync::mpsc;
 
 use crate::dialect::Dialect;
 use crate::failure::{connection_lost, misfit, refused};
+use crate::lineage::{GeneratedColumn, Lineage};
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
@@ -184,6 +186,14 @@ impl Driver for MySqlDriver {
 
     async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout> {
         describe::describe_query(self, query).await
+    }
+
+    async fn lineage(self: Arc<Self>) -> Result<Lineage> {
+        lineage::lineage(self).await
+    }
+
+    async fn generated_columns(self: Arc<Self>) -> Result<Vec<GeneratedColumn>> {
+        lineage::generated_columns(self).await
     }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {

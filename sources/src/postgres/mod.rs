@@ -5,6 +5,7 @@ mod connect;
 mod describe;
 mod dialect;
 mod exchange;
+mod lineage;
 mod parts;
 mod warehouse;
 
@@ -18,6 +19,7 @@ use scrim_types::{Batch, Builder, Error, Result, Value};
 use tokio::runtime::Handle;
 pub use warehouse::{Outcome, Warehouse};
 
+use crate::lineage::{GeneratedColumn, Lineage};
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, Request, RowChunk, RowChunks, fields};
@@ -41,6 +43,14 @@ impl Driver for PostgresDriver {
 
     async fn describe_query(self: Arc<Self>, query: &str) -> Result<Layout> {
         describe::describe_query(self, query).await
+    }
+
+    async fn lineage(self: Arc<Self>) -> Result<Lineage> {
+        lineage::lineage(self).await
+    }
+
+    async fn generated_columns(self: Arc<Self>) -> Result<Vec<GeneratedColumn>> {
+        lineage::generated_columns(self).await
     }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {

@@ -7,7 +7,7 @@ use scrim_types::quoting::literal;
 use scrim_types::{Result, Type};
 
 use super::{ForeignKey, SchemaColumn, SchemaTable};
-use crate::source::{Driver, fetch};
+use crate::source::{Driver, fetch_texts};
 
 /// Schema, table, whether it is found by default, whether it is a view, comment, whether it is internal.
 type TableRow = [String; 6];
@@ -61,7 +61,11 @@ pub async fn postgres(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
          LEFT JOIN pg_catalog.pg_namespace pn ON pn.oid = p.relnamespace
          ORDER BY k.conname, k.oid, u.place"
     );
-    Ok(assemble(rows(driver, &tables).await?, rows(driver, &columns).await?, rows(driver, &keys).await?))
+    Ok(assemble(
+        fetch_texts(driver, &tables).await?,
+        fetch_texts(driver, &columns).await?,
+        fetch_texts(driver, &keys).await?,
+    ))
 }
 
 pub async fn mysql(driver: &Arc<dyn Driver>, in_any_database: bool) -> Result<Vec<SchemaTable>> {
@@ -91,7 +95,11 @@ pub async fn mysql(driver: &Arc<dyn Driver>, in_any_database: bool) -> Result<Ve
          WHERE {scope} AND (constraint_name = 'PRIMARY' OR referenced_table_name IS NOT NULL)
          ORDER BY BINARY table_schema, BINARY table_name, constraint_name, ordinal_position"
     );
-    Ok(assemble(rows(driver, &tables).await?, rows(driver, &columns).await?, rows(driver, &keys).await?))
+    Ok(assemble(
+        fetch_texts(driver, &tables).await?,
+        fetch_texts(driver, &columns).await?,
+        fetch_texts(driver, &keys).await?,
+    ))
 }
 
 pub async fn sqlite(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
@@ -105,7 +113,7 @@ pub async fn sqlite(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
             SELECT t.name, k.id, k.seq, k.\"from\", k.\"table\", k.\"to\"
             FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0
         ) ORDER BY name, id, place";
-    let (tables, mut columns): (Vec<TableRow>, _) = (rows(driver, TABLES).await?, Vec::new());
+    let (tables, mut columns): (Vec<TableRow>, _) = (fetch_texts(driver, TABLES).await?, Vec::new());
     for [_, name, ..] in &tables {
         let name = literal(name);
         let sql = format!(
@@ -113,14 +121,9 @@ pub async fn sqlite(driver: &Arc<dyn Driver>) -> Result<Vec<SchemaTable>> {
              FROM pragma_table_xinfo({name}) WHERE hidden <> 1 ORDER BY cid"
         );
         // A view whose table is gone fails here, as does a virtual table whose module we lack. Neither can be read.
-        columns.extend(rows(driver, &sql).await.unwrap_or_default());
+        columns.extend(fetch_texts(driver, &sql).await.unwrap_or_default());
     }
-    Ok(assemble(tables, columns, rows(driver, KEYS).await?))
-}
-
-async fn rows<const N: usize>(driver: &Arc<dyn Driver>, sql: &str) -> Result<Vec<[String; N]>> {
-    let rows = fetch(driver.clone(), sql, Vec::new(), &vec![Type::Text; N]).await?;
-    Ok(rows.iter().map(|row| std::array::from_fn(|at| row[at].as_text().unwrap_or_default().to_owned())).collect())
+    Ok(assemble(tables, columns, fetch_texts(driver, KEYS).await?))
 }
 
 fn assemble(tables: Vec<TableRow>, columns: Vec<ColumnRow>, keys: Vec<KeyRow>) -> Vec<SchemaTable> {

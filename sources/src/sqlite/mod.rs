@@ -6,6 +6,7 @@
 mod describe;
 mod dialect;
 mod functions;
+mod lineage;
 mod values;
 
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ use tokio::sync::mpsc;
 
 use crate::dialect::Dialect;
 use crate::failure::{cannot_connect, connection_lost, misfit, refused};
+use crate::lineage::{GeneratedColumn, Lineage};
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
@@ -163,6 +165,18 @@ impl Driver for SqliteDriver {
         let query = query.to_owned();
         self.on_connection(move |driver, connection| {
             describe::describe_query(connection, &query).map_err(|failure| driver.failure(failure))
+        })
+        .await
+    }
+
+    async fn lineage(self: Arc<Self>) -> Result<Lineage> {
+        self.on_connection(|driver, connection| lineage::lineage(connection).map_err(|failure| driver.failure(failure)))
+            .await
+    }
+
+    async fn generated_columns(self: Arc<Self>) -> Result<Vec<GeneratedColumn>> {
+        self.on_connection(|driver, connection| {
+            lineage::generated_columns(connection).map_err(|failure| driver.failure(failure))
         })
         .await
     }
