@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use crate::files::{Files, line_at};
-use crate::{Fault, Secret, Variables};
+use crate::{Fault, Secret, Variables, typos};
 
 const MAX_FILE_MEBIBYTES: u64 = 16;
 
@@ -44,12 +44,36 @@ pub(crate) struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    fn get(self, key: &str) -> Option<&'a Value> {
-        self.members?.get(key).filter(|value| !value.is_null())
+    /// A key that is absent must not be there in another spelling, or its default would count in silence.
+    fn get(self, key: &str) -> Result<Option<&'a Value>, Fault> {
+        match self.members.and_then(|members| members.get(key)) {
+            Some(value) => Ok(Some(value).filter(|value| !value.is_null())),
+            None => {
+                self.keys().find(|own| typos::is_slip(own, key)).map_or(Ok(None), |own| Err(self.misspelt(own, key)))
+            }
+        }
+    }
+
+    fn misspelt(self, written: &str, meant: &str) -> Fault {
+        let fault = Fault::error(format!("the key {written:?} is not known")).at(self.line(written));
+        fault.remedy(format!("write {meant:?}"))
+    }
+
+    /// Where all the keys are `known`, a near miss is refused even beside the right one.
+    pub fn check_keys(self, known: &str) -> Result<(), Fault> {
+        for key in self.keys().filter(|key| known.split_whitespace().all(|known| known != *key)) {
+            if let Some(meant) = typos::meant(key, known.split_whitespace()) {
+                return Err(self.misspelt(key, meant));
+            } else if typos::asks_to_hide(key) {
+                let fault = Fault::error(format!("the key {key:?} hides nothing here")).at(self.line(key));
+                return Err(fault.remedy("put <hidden> on a card, or disable the service"));
+            }
+        }
+        Ok(())
     }
 
     pub fn has(self, key: &str) -> bool {
-        self.get(key).is_some()
+        self.members.and_then(|members| members.get(key)).is_some_and(|value| !value.is_null())
     }
 
     pub fn keys(self) -> impl Iterator<Item = &'a str> {
@@ -75,7 +99,7 @@ impl<'a> Object<'a> {
 
     /// Empty when absent. A bare number or boolean counts as text.
     pub fn text(self, key: &str) -> Result<String, Fault> {
-        match self.get(key) {
+        match self.get(key)? {
             None => Ok(String::new()),
             Some(Value::String(text)) => Ok(text.clone()),
             Some(scalar @ (Value::Number(_) | Value::Bool(_))) => Ok(scalar.to_string()),
@@ -98,11 +122,11 @@ impl<'a> Object<'a> {
 
     /// False when absent.
     pub fn flag(self, key: &str) -> Result<bool, Fault> {
-        self.get(key).map_or(Some(false), Value::as_bool).ok_or_else(|| self.expected(key, "true or false, unquoted"))
+        self.get(key)?.map_or(Some(false), Value::as_bool).ok_or_else(|| self.expected(key, "true or false, unquoted"))
     }
 
     pub fn count(self, key: &str, default: u64) -> Result<u64, Fault> {
-        let count = self.get(key).map_or(Some(default), Value::as_u64);
+        let count = self.get(key)?.map_or(Some(default), Value::as_u64);
         count.ok_or_else(|| self.expected(key, "a whole number of 0 or more, unquoted"))
     }
 
@@ -117,12 +141,12 @@ impl<'a> Object<'a> {
     }
 
     pub fn object(self, key: &str) -> Result<Self, Fault> {
-        let members = self.get(key).map(|value| value.as_object().ok_or_else(|| self.expected(key, "an object")));
+        let members = self.get(key)?.map(|value| value.as_object().ok_or_else(|| self.expected(key, "an object")));
         Ok(Self { members: members.transpose()?, ..self })
     }
 
     fn list<T>(self, key: &str, what: &str, item: impl Fn(&'a Value) -> Option<T>) -> Result<Vec<T>, Fault> {
-        let Some(value) = self.get(key) else { return Ok(Vec::new()) };
+        let Some(value) = self.get(key)? else { return Ok(Vec::new()) };
         value.as_array().and_then(|items| items.iter().map(item).collect()).ok_or_else(|| self.expected(key, what))
     }
 

@@ -35,6 +35,7 @@ mod secret;
 mod service;
 mod settings;
 mod storage;
+mod typos;
 mod variables;
 mod vault;
 pub mod xml;
@@ -52,14 +53,16 @@ pub use password::obfuscate;
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};
 pub use policy::{
-    Condition, DateUnit, Filter, Mask, MaskKind, Origin, Policy, Restrictions, Roles, Sight, Subject, mentions,
+    Condition, DateUnit, Filter, KeyScope, Mask, MaskKind, Origin, Policy, Restrictions, Roles, Sight, Subject,
+    mentions,
 };
 pub use problem::{Fault, Problem, Severity};
 pub use profile::Profile;
 pub use project::{Project, ProjectOptions};
 pub use secret::Secret;
 pub use service::Service;
-pub use settings::{CacheSettings, Settings};
+pub use settings::{Accepted, CacheSettings, FILE_NAME as SETTINGS_FILE, Settings};
 pub use storage::{Credentials, FileSet, Location, Locator, ObjectStore};
+pub use typos::meant;
 pub use variables::Variables;
 pub use vault::{VaultClient, VaultRequest};

@@ -9,6 +9,8 @@ use crate::{Connection, Fault, HopType, Secret, Variables};
 
 /// The width of `masked_value` in Hop's mapping table.
 const MAX_STORED_TOKEN: usize = 255;
+const KEYS: &str = "name description piiClassification valueSource token prefix suffix sequenceStart storage trimKey \
+                    ignoreCase connection schemaName tableName hashSecret";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
@@ -72,6 +74,7 @@ impl Pattern {
         variables: &Variables,
         connections: &Registry<Connection>,
     ) -> Result<Self, Fault> {
+        root.check_keys(KEYS)?;
         let token = root.word("token", &[("SEQUENCE", Token::Sequence), ("UUID", Token::Uuid)])?;
         let storage = root.word(
             "storage",

@@ -123,9 +123,9 @@ impl Project {
         self.metadata.variables.vault.has_changed()
     }
 
-    /// Where a service's file or model can no longer be read, keeps what `previous` served. Gives their names.
+    /// Where a service's file or model can no longer be read, keeps what `previous` served, and gives the causes.
     /// It fails if the project must not take the place of `previous` at all.
-    pub fn keep_last_good(&mut self, previous: &Self) -> Result<Vec<String>, Problem> {
+    pub fn keep_last_good(&mut self, previous: &Self) -> Result<Vec<Problem>, Problem> {
         match (previous.policy().is_empty(), self.policy().is_empty()) {
             (true, true) => {}
             // So a file looks that is being replaced, or whose volume is gone.
@@ -139,8 +139,7 @@ impl Project {
         let mut kept = Vec::new();
         for service in self.services.iter_mut().filter(|service| service.model.is_err()) {
             if let Some(good) = previous.service(&service.name).filter(|good| good.model.is_ok()) {
-                *service = good.clone();
-                kept.push(service.name.clone());
+                kept.extend(std::mem::replace(service, good.clone()).model.err());
             }
         }
         Ok(kept)
@@ -153,7 +152,7 @@ impl Project {
 
     /// All that the files alone show to be wrong or risky, the gravest first.
     pub fn check(&self) -> Vec<Problem> {
-        let mut problems = self.warnings.clone();
+        let mut problems = [&self.warnings[..], &self.settings.remarks].concat();
         if self.services.is_empty() {
             let fault = Fault::warning("the project has no enabled source model service");
             problems.push(fault.remedy("add one in Hop, and tick Enabled").in_file(&self.home));

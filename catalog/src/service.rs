@@ -12,6 +12,7 @@ use crate::{Fault, Model, Problem};
 const DEFAULT_ROW_LIMIT: u64 = 10_000;
 const MAX_ROW_LIMIT: u64 = 100_000;
 const MAX_MODEL_MEBIBYTES: u64 = 256;
+const KEYS: &str = "name description enabled modelFilename defaultRowLimit maxRowLimit allowSchemaMetadata";
 
 #[derive(Clone, Debug)]
 pub struct Service {
@@ -72,6 +73,7 @@ impl<'a> ServiceReader<'a> {
         if !root.flag("enabled")? {
             return Ok(None);
         }
+        root.check_keys(KEYS)?;
         let limits = (root.count("defaultRowLimit", DEFAULT_ROW_LIMIT)?, root.count("maxRowLimit", MAX_ROW_LIMIT)?);
         let path = model_file(root, self.metadata).map_err(|fault| fault.in_file(file));
         Ok(Some(Service {

@@ -13,7 +13,7 @@ use crate::metadata::Metadata;
 use crate::policy::{FilterEntry, MaskEntry, Reader, RoleEntry};
 use crate::{Fault, Policy, Problem, Service};
 
-pub(crate) const FILE_NAME: &str = "scrim.toml";
+pub const FILE_NAME: &str = "scrim.toml";
 const MAX_MEBIBYTES: u64 = 16;
 
 #[derive(Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Settings {
     /// By the name of the service.
     cache: BTreeMap<Spanned<String>, CacheSettings>,
     pub policy: Policy,
+    pub accepted: Vec<Accepted>,
+    pub(crate) remarks: Vec<Problem>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +33,34 @@ struct Written {
     roles: BTreeMap<String, RoleEntry>,
     filters: Vec<FilterEntry>,
     masks: Vec<MaskEntry>,
+    accepted: Vec<Spanned<Accepted>>,
+}
+
+/// Columns that look personal, and that someone has decided to serve raw.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Accepted {
+    pub service: String,
+    pub card: String,
+    pub columns: Vec<String>,
+}
+
+impl Accepted {
+    /// A name that means nothing accepts nothing, so it need not stop the project.
+    fn stray(&self, services: &[Service]) -> Option<Fault> {
+        let Self { service, card, columns } = self;
+        let lacking = match services.iter().find(|it| it.name == *service) {
+            None => format!("no enabled service is called {service:?}"),
+            Some(found) => match found.model.as_ref().ok()?.model_names().exact(card) {
+                None => format!("service {service:?} has no card {card:?}"),
+                Some(card) => {
+                    let is_missing = |name: &&String| !card.columns.is_empty() && card.column_index(name).is_none();
+                    format!("{card} has no column {:?}", columns.iter().find(is_missing)?)
+                }
+            },
+        };
+        Some(Fault::warning(lacking).about("[[accepted]]"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -57,7 +87,7 @@ impl Settings {
         let file = home.join(FILE_NAME);
         files.watch(&file);
         if matches!(file.try_exists(), Ok(false)) {
-            return Ok(Self::default());
+            return misnamed(home).map_or_else(|| Ok(Self::default()), Err);
         }
         let settings =
             files.read_text(&file, MAX_MEBIBYTES).and_then(|text| Self::parse(&file, &text, services, metadata, files));
@@ -71,7 +101,7 @@ impl Settings {
         metadata: &Metadata,
         files: &mut Files,
     ) -> Result<Self, Fault> {
-        let Written { cache, vaults, roles, filters, masks } = toml::from_str(text)
+        let Written { cache, vaults, roles, filters, masks, accepted } = toml::from_str(text)
             .map_err(|error| Fault::error(error.message()).at(error.span().map(|span| line_at(text, span.start))))?;
         let mut published = Vec::new();
         for (name, entry) in &vaults {
@@ -91,11 +121,28 @@ impl Settings {
         services.sort_by(|a, b| a.name.cmp(&b.name));
         let reader = Reader { file, text, services, metadata, roles: &roles };
         cache.keys().try_for_each(|name| reader.service(name).map(drop))?;
-        Ok(Self { cache, policy: reader.policy(filters, masks)? })
+        let stray =
+            |entry: &Spanned<Accepted>| Some(entry.get_ref().stray(services)?.at(line_at(text, entry.span().start)));
+        let mut remarks = accepted.iter().filter_map(stray).map(|fault| fault.in_file(file)).collect();
+        let policy = reader.policy(filters, masks, &mut remarks)?;
+        Ok(Self { cache, policy, accepted: accepted.into_iter().map(Spanned::into_inner).collect(), remarks })
     }
 
     /// The services whose results are cached.
     pub fn caches(&self) -> impl Iterator<Item = (&str, CacheSettings)> {
         self.cache.iter().map(|(service, settings)| (service.get_ref().as_str(), *settings))
     }
+}
+
+/// A file that was meant to be the settings. To go without it would serve all that its policies hide.
+fn misnamed(home: &Path) -> Option<Problem> {
+    let is_meant = |name: &str| {
+        let name = name.to_lowercase();
+        // An editor's backup is no attempt at the name.
+        let is_near = !name.ends_with('~') && strsim::osa_distance(&name, FILE_NAME) <= 1;
+        is_near || [".txt", ".toml"].iter().any(|ending| name.strip_suffix(ending) == Some(FILE_NAME))
+    };
+    let found = home.read_dir().ok()?.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_meant))?;
+    let fault = Fault::error(format!("it is not read, and there is no {FILE_NAME}"));
+    Some(fault.remedy(format!("name it {FILE_NAME}, or remove it")).in_file(&found.path()))
 }

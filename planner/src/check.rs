@@ -1,8 +1,9 @@
 //! The faults that show only when a card is planned: in its SQL, or against its live source.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use scrim_catalog::{Fault, Problem, Project};
+use scrim_catalog::{Fault, Policy, Problem, Project};
 
 use crate::cards::ParsedCondition;
 use crate::exposure;
@@ -19,6 +20,12 @@ pub fn check_files(project: &Project) -> Vec<Problem> {
     problems.sort();
     problems.dedup();
     problems
+}
+
+/// The attributes of users that the filters have a use for.
+pub fn attributes_read(policy: &Policy) -> BTreeSet<String> {
+    let parsed = policy.filters().iter().flat_map(|it| it.conditions().map(|sql| ParsedCondition::new(it, sql)));
+    parsed.flatten().flat_map(|condition| condition.attributes).collect()
 }
 
 pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {

@@ -27,13 +27,14 @@ mod results;
 mod scope;
 mod shape;
 mod snapshot;
+mod staleness;
 mod system;
 mod watch;
 mod workspace;
 mod writes;
 
 pub use cards::hop_type_of;
-pub use check::check_files;
+pub use check::{attributes_read, check_files};
 pub use engine::{Engine, EngineOptions};
 pub use exec::{SourceCall, Traffic};
 pub use exposure::{CardSources, ColumnSource, TracedColumn, card_sources};
@@ -45,4 +46,5 @@ pub use scope::{NEUTRAL_DATABASE, Rights, Scope, Settings};
 pub use scrim_sources::{
     DEFAULT_SOURCE_CONNECTIONS, Format, RowChunk, RowChunks, limit_source_connections, read_vault_secret,
 };
+pub use staleness::Staleness;
 pub use workspace::{Change, Changed, Changing, Store, StoreOptions, Tables};

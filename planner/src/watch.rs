@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use scrim_catalog::{Problem, Project, ProjectOptions, Severity};
 
-use crate::{Engine, check_files};
+use crate::{Engine, Staleness, check_files};
 
 /// Files are polled, since notifications do not cross the mounts and symbolic links that containers use.
 const POLL: Duration = Duration::from_millis(300);
@@ -25,10 +25,12 @@ fn report(problem: &Problem) {
 impl Engine {
     /// Reloads the project whenever one of its files or secrets has changed, for as long as the engine lives.
     /// `opened` is a moment before the project was last read.
-    pub fn watch(self: &Arc<Self>, options: ProjectOptions, opened: SystemTime) -> std::io::Result<()> {
+    pub fn watch(self: &Arc<Self>, options: ProjectOptions, opened: SystemTime) -> std::io::Result<Arc<Staleness>> {
         let (engine, runtime) = (Arc::downgrade(self), tokio::runtime::Handle::current());
         let mut paths = self.snapshot().project.paths_read().to_vec();
         let mut served = as_read(&paths, opened);
+        let staleness = Staleness::measured();
+        let reported = staleness.clone();
         let poll = move || {
             let _sources_belong_here = runtime.enter();
             let (mut last_seen, mut secrets_checked) = (None, Instant::now());
@@ -44,32 +46,34 @@ impl Engine {
                 }
                 if has_settled && now != served || secrets_due && engine.snapshot().project.secrets_have_changed() {
                     let opened = SystemTime::now();
-                    paths = engine.reload(&options);
+                    paths = engine.reload(&options, &reported);
                     served = as_read(&paths, opened);
                 }
             }
         };
-        std::thread::Builder::new().name("scrim-watch".into()).stack_size(scrim_sql::STACK_SIZE).spawn(poll).map(drop)
+        std::thread::Builder::new().name("scrim-watch".into()).stack_size(scrim_sql::STACK_SIZE).spawn(poll)?;
+        Ok(staleness)
     }
 
     /// Gives the paths to watch from now on.
-    fn reload(&self, options: &ProjectOptions) -> Vec<PathBuf> {
+    fn reload(&self, options: &ProjectOptions, staleness: &Staleness) -> Vec<PathBuf> {
         let current = self.snapshot();
         let opened = Project::open(options).and_then(|mut project| {
             check_files(&project).iter().filter(|problem| problem.severity == Severity::Error).for_each(report);
-            for service in project.keep_last_good(&current.project)? {
-                tracing::warn!(?service, "the last good model is still served");
-            }
-            Ok(project)
+            let kept = project.keep_last_good(&current.project)?;
+            Ok((project, kept))
         });
         match opened {
-            Ok(project) => {
+            Ok((project, kept)) => {
+                kept.iter().for_each(|cause| tracing::warn!(file = ?cause.file, "the last good model is still served"));
                 let paths = project.paths_read().to_vec();
                 self.replace(project);
+                staleness.set(kept.first());
                 tracing::info!("reloaded the project");
                 paths
             }
             Err(problem) => {
+                staleness.set(Some(&problem));
                 report(&problem);
                 tracing::warn!("the last good project is still served");
                 current.project.paths_read().iter().cloned().chain([problem.file]).collect()

@@ -155,6 +155,16 @@ pub fn masking(name: &str, parent: &str, field_words: &str) -> String {
     )
 }
 
+/// Each end is a table card, a dot and a column.
+pub fn relationship(child: &str, parent: &str) -> String {
+    let end = |side: &str, end: &str| {
+        let (card, column) = end.split_once('.').unwrap();
+        text(&format!("{side}TableName"), card)
+            + &tag(&format!("{side}_columns"), &text(&format!("{side}_column"), column))
+    };
+    tag("relationship", &(end("child", child) + &end("parent", parent)))
+}
+
 pub fn free_sql(name: &str, sql: &str) -> String {
     tag("query", &[text("name", name), text("generationMode", "FREE_SQL"), text("freeSql", sql)].concat())
 }

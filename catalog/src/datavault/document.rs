@@ -10,10 +10,24 @@ use super::{RawConfiguration, Reader};
 use crate::files::local_path;
 use crate::metadata::Registry;
 use crate::model::same_name;
+use crate::typos::Vocabulary;
 use crate::xml::Element;
 use crate::{Connection, Fault, Problem, Variables};
 
 const MAX_MEBIBYTES: u64 = 64;
+
+/// Those that say what a table is a copy of, and which of its rows and columns are served.
+pub(super) const NAMES: Vocabulary = Vocabulary {
+    guarded: "tables table tableName tableType sourceModelFilename dataVaultModelPath configurationName configuration \
+              targetDatabase dataCatalogConnection recordSources recordSource recordSourceName source sourceFieldName \
+              sourceFieldNames businessKeys attributes linkHubSources linkHubSource linkSatelliteSources \
+              linkSatelliteSource attributeSources attributeSource attributeField businessKeySources businessKeySource \
+              businessKeyField integrationMode referencedModelFilename referencedTableName schemaName databaseName \
+              connectionName sqlQuery sql_sources sql_source derivatives derivative field_mappings field_mapping \
+              satelliteName targetFieldName calculations calculation calculationOnly expression includeHashKey \
+              includeHubBusinessKeys hubBusinessKeysCalculationOnly statusTrackingEnabled deletedStatusValue",
+    harmless: "dvTableName bvTableName dvTableType bvTableType",
+};
 
 pub(super) struct Document {
     pub file: Arc<Path>,
@@ -142,6 +156,8 @@ impl Reader<'_> {
             let other = if raw_only { "" } else { " or <business-vault-model>" };
             return Err(node.fault(format!("expected <data-vault-model>{other}, found <{}>", root.name())));
         };
+        NAMES.check_children(&root)?;
+        root.children_named("tables").chain(root.child("configuration")).try_for_each(|it| NAMES.check_children(it))?;
         let tables = node.items("tables", "table").into_iter().map(Listed::read).collect::<Result<_, _>>()?;
         Ok(Document { file: file.into(), root, layer, tables })
     }

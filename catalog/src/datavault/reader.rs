@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::document::{Document, Layer};
+use super::document::{Document, Layer, NAMES};
 use super::node::Node;
 use super::sql::{place_of, shortened};
 use super::{DataVault, Feed, Kind, Member, VaultTable, stored_name};
@@ -167,6 +167,7 @@ impl<'a> Reader<'a> {
         let site = Site { document, node: Node { element: &listed.element, variables: &self.metadata.variables } };
         self.trail.push((address.clone(), listed.name.clone()));
         let outcome = match &document.layer {
+            _ if let Err(typo) = NAMES.check(&listed.element) => Err(typo),
             Layer::Raw(_) if listed.is_link_to_another() => self.linked(site).map(Some),
             Layer::Raw(raw) => self.raw(site, raw, &listed.type_name, &mut table).map(|()| None),
             Layer::Business { configuration, .. } => match listed.type_name.as_str() {

@@ -55,6 +55,7 @@ impl Card {
             feed_name: name.to_owned(),
             description: String::new(),
             hidden: false,
+            is_unlisted: false,
             columns: Vec::new(),
             type_mappings: TypeMappings::default(),
             definition,

@@ -83,6 +83,8 @@ pub struct Card {
     pub feed_name: String,
     pub description: String,
     pub hidden: bool,
+    /// It is broken by a failed attempt to hide it or a part of it, so no catalog may describe it.
+    pub is_unlisted: bool,
     /// As declared, before type mappings. Empty for Free SQL, whose select list decides.
     pub columns: Vec<Column>,
     pub type_mappings: TypeMappings,

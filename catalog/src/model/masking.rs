@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use super::read::Draft;
-use super::{CardId, CardKind, Column, Definition};
+use super::{CardId, CardKind, Column, Definition, spelling};
 use crate::xml::Element;
 use crate::{Fault, Pattern};
-
-const FIELD_ELEMENTS: [&str; 7] =
-    ["name", "description", "hopType", "length", "precision", "primaryKeyPosition", "patternName"];
 
 /// Each of the card's columns is the parent's column of that name, in any letter case. A table or pipeline
 /// parent need not declare it.
@@ -46,7 +43,8 @@ fn pattern(
     let name = item.unambiguous_text_of("patternName")?.trim();
     if name.is_empty() {
         // Hop skips unknown elements, so there a misspelt <patternName> serves the raw value.
-        let is_unknown = |child: &&Element| !FIELD_ELEMENTS.iter().any(|known| child.is(known));
+        let known = spelling::children_of(item, Some(CardKind::Masking));
+        let is_unknown = |child: &&Element| !known.iter().any(|known| child.is(known));
         for child in item.children().iter().filter(is_unknown) {
             let (tag, text) = (child.name(), child.text().trim());
             let message = format!("it has no pattern, but has the unknown element <{tag}>");

@@ -14,6 +14,7 @@ mod names;
 mod query;
 mod read;
 mod relationship;
+mod spelling;
 mod table;
 
 use std::path::Path;
@@ -130,6 +131,25 @@ impl Model {
             next += 1;
         }
         reached
+    }
+
+    /// A card's column, and then each column beneath it that it takes its values from as they are, but for masks.
+    pub fn passed_through<'a>(&'a self, card: &'a Card, column: &'a str) -> impl Iterator<Item = (&'a Card, &'a str)> {
+        std::iter::successors(Some((card, column)), |&(card, column)| {
+            let position = card.column_index(column)?;
+            let (parent, column) = match card.definition.as_ref().ok()? {
+                Definition::Masking(masking) => (masking.parent, column),
+                Definition::Visual(VisualQuery { tables, select, .. }) => {
+                    (tables[select[position].table].card, select[position].column.as_str())
+                }
+                Definition::Json(json) => match &json.fields[position] {
+                    JsonField::PassThrough { parent_column } => (json.parent, parent_column.as_str()),
+                    JsonField::Extracted { .. } => return None,
+                },
+                _ => return None,
+            };
+            Some((self.card(parent), column))
+        })
     }
 
     pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {

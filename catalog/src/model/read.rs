@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::names::{ByKind, Index};
 use super::relationship::{self, Relationship};
 use super::{Card, CardId, CardKind, Column, Configuration, Model, TypeMappings};
-use super::{json_source, link, masking, query, table};
+use super::{json_source, link, masking, query, spelling, table};
 use crate::feed::check_feeds;
 use crate::files::Files;
 use crate::metadata::Metadata;
@@ -23,6 +23,7 @@ impl Model {
         if !root.is("source-model") {
             return Err(Fault::error(format!("expected <source-model>, found <{}>", root.name())).at(root.line()));
         }
+        spelling::check_outline(&root)?;
         // In this order, tables come before the queries that need them.
         let of_kind = |kind: CardKind| {
             let (list, item) = kind.elements();
@@ -132,6 +133,9 @@ impl<'a> Draft<'a> {
             self.failures.push(Fault::error("it has no name"));
         }
         let hidden = self.is_hidden();
+        let typos = spelling::typos_in(element, Some(kind));
+        let is_unlisted = typos.iter().any(|typo| typo.asks_to_hide);
+        self.failures.extend(typos.into_iter().map(|typo| typo.fault));
         let definition = match kind {
             CardKind::Table => table::read_table(&mut self, files),
             CardKind::Query => query::read(&mut self),
@@ -151,6 +155,7 @@ impl<'a> Draft<'a> {
             feed_name: feed_name(element, kind.feed_element()).to_owned(),
             description: element.text_of("description").to_owned(),
             hidden,
+            is_unlisted,
             columns: self.columns,
             type_mappings,
             definition: definition.map_err(|fault| fault.in_file(file)),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::names::ByKind;
 use super::read::{texts, word};
-use super::{Card, CardId, CardKind, Model};
+use super::{Card, CardId, CardKind, Model, spelling};
 use crate::Fault;
 use crate::xml::Element;
 
@@ -82,6 +82,9 @@ impl Relationship {
     }
 
     fn read(element: &Element, by_kind: &ByKind) -> Result<Self, Fault> {
+        if let Some(typo) = spelling::typos_in(element, None).into_iter().next() {
+            return Err(typo.fault);
+        }
         let end = |side: &str, default: Multiplicity| {
             let kind = word(element, &format!("{side}EndpointKind"), &CardKind::WORDS)?;
             let name = element.text_of(&format!("{side}TableName"));

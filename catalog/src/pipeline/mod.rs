@@ -13,10 +13,23 @@ pub use transform::{NativeQuery, Transform, TransformKind};
 
 use crate::files::Files;
 use crate::metadata::Metadata;
+use crate::typos::Vocabulary;
 use crate::xml::Element;
 use crate::{Fault, Locator};
 
 const MAX_FILE_MEBIBYTES: u64 = 64;
+
+const NAMES: Vocabulary = Vocabulary {
+    guarded: "transform order hop from enabled transform_error_handling error source_transform target_transform \
+              is_enabled parameters parameter default_value fields field name rename remove meta select_unspecified \
+              compare condition conditions negated operator function leftvalue rightvalue value text isnull \
+              send_true_to send_false_to limit filename files file filemask exclude_filemask filters variables_active \
+              in_stream_name out_stream_name replace_string replace_by_string replace_field_by_string use_regex \
+              whole_word case_sensitive digits field_to_use target_field source_value target_value non_match_default \
+              keep_original_value_on_non_match ConcatFields removeSelectedFields removeSourceField calculation \
+              join_type keys_1 keys_2 lookup group all_rows unique_rows sheets sheet",
+    harmless: "field_a field_b field_c field_name fieldname filter transform1 transform2 case_insensitive ifnull is_regex",
+};
 
 #[derive(Debug)]
 pub struct Pipeline {
@@ -40,6 +53,8 @@ impl Pipeline {
             if !root.is("pipeline") {
                 return Err(Fault::error(format!("expected <pipeline>, found <{}>", root.name())).at(root.line()));
             }
+            NAMES.check_children(&root)?;
+            root.children().iter().filter(|child| !child.is("transform")).try_for_each(|child| NAMES.check(child))?;
             let mut locator = metadata.locator();
             for parameter in root.child("info").into_iter().flat_map(|info| info.items("parameters", "parameter")) {
                 if !locator.variables.is_set(parameter.text_of("name")) {
@@ -50,6 +65,9 @@ impl Pipeline {
             for node in graph::upstream_of(&root, output, remarks)? {
                 let (name, line) = (node.element.text_of("name"), node.element.line());
                 let blame = |fault: Fault| fault.about(format_args!("transform {name:?}")).at(line);
+                if TransformKind::parse(node.element.text_of("type")).is_some() {
+                    NAMES.check(node.element).map_err(blame)?;
+                }
                 let transform = Transform::read(node, &locator, metadata, files).map_err(blame)?;
                 remarks.extend(transform.files.iter().filter_map(|files| files.remark()).map(blame));
                 transforms.push(transform);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::ColumnName;
 use crate::{HopType, Pattern, Replacement};
 
 #[derive(Clone, Debug)]
@@ -15,15 +16,48 @@ pub enum MaskKind {
     Pattern(Arc<Pattern>),
     KeepLast(NonZeroU16),
     Email,
-    KeepFormat,
+    KeepFormat(KeyScope),
     TruncateDate(DateUnit),
-    /// Rows that agree in the column `by` move alike.
+    /// Under one key, rows that agree in the column `by` move alike.
     ShiftDate {
         days: NonZeroU16,
         by: String,
+        key: KeyScope,
     },
     /// A positive width, in decimal.
     Bucket(String),
+}
+
+/// What a mask's key is derived from. Masks that agree in it give the same tokens.
+#[derive(Clone, Debug)]
+pub enum KeyScope {
+    /// The masked column itself, or one that it is related to.
+    Column {
+        name: ColumnName,
+        is_own: bool,
+    },
+    Domain(String),
+}
+
+impl KeyScope {
+    /// Users keep tokens, so this must never change.
+    pub fn purpose(&self) -> Vec<&str> {
+        match self {
+            Self::Column { name, .. } => vec!["column", &name.table, &name.column],
+            Self::Domain(name) => vec!["domain", name],
+        }
+    }
+}
+
+/// Follows the name of the mask's kind.
+impl fmt::Display for KeyScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Column { is_own: true, .. } => Ok(()),
+            Self::Column { name, .. } => write!(f, " with the key of {}.{}", name.table, name.column),
+            Self::Domain(name) => write!(f, " in domain {name:?}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -50,12 +84,20 @@ impl MaskKind {
         let (fitting, reason): (&[_], _) = match self {
             Self::Null => return None,
             Self::Pattern(pattern) => return pattern.misfit(hop_type),
-            Self::KeepLast(_) | Self::KeepFormat => (&[String, Integer], "it needs text or an integer"),
+            Self::KeepLast(_) | Self::KeepFormat(_) => (&[String, Integer], "it needs text or an integer"),
             Self::Email => (&[String], "it needs text"),
             Self::TruncateDate(_) | Self::ShiftDate { .. } => (&[Date, Timestamp], "it needs a date or a timestamp"),
             Self::Bucket(_) => (&[Integer, Number, BigNumber], "it needs a number"),
         };
         (!fitting.contains(&hop_type)).then_some(reason)
+    }
+
+    /// `None` for a kind whose key, if it has one, does not depend on the column.
+    pub fn key(&self) -> Option<&KeyScope> {
+        match self {
+            Self::KeepFormat(key) | Self::ShiftDate { key, .. } => Some(key),
+            _ => None,
+        }
     }
 
     /// Whether nothing of the value is left.
@@ -77,9 +119,9 @@ impl fmt::Display for MaskKind {
             }
             Self::KeepLast(characters) => write!(f, "keep_last {characters}"),
             Self::Email => f.write_str("email"),
-            Self::KeepFormat => f.write_str("keep_format"),
+            Self::KeepFormat(key) => write!(f, "keep_format{key}"),
             Self::TruncateDate(unit) => write!(f, "truncate_date {unit}"),
-            Self::ShiftDate { days, by } => write!(f, "shift_date {days} by {by:?}"),
+            Self::ShiftDate { days, by, key } => write!(f, "shift_date {days} by {by:?}{key}"),
             Self::Bucket(width) => write!(f, "bucket {width}"),
         }
     }

@@ -4,6 +4,7 @@
 //! user without roles, or with a misspelt one, sees the least.
 
 mod copies;
+mod keys;
 mod mask;
 mod origin;
 mod read;
@@ -13,7 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use mask::{DateUnit, MaskKind};
+pub use keys::ColumnName;
+pub use mask::{DateUnit, KeyScope, MaskKind};
 pub use origin::{Origin, mentions};
 pub(crate) use read::{FilterEntry, MaskEntry, Reader, RoleEntry};
 pub use sight::Sight;

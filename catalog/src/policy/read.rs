@@ -8,10 +8,10 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Condition, DateUnit, Filter, Mask, MaskKind, Policy, Role, Roles, Subject};
+use super::{ColumnName, Condition, DateUnit, Filter, KeyScope, Mask, MaskKind, Policy, Role, Roles, Subject, keys};
 use crate::files::line_at;
 use crate::metadata::Metadata;
-use crate::{Card, CardKind, Fault, Service};
+use crate::{Card, CardKind, Fault, Problem, Service};
 
 type Name = Spanned<String>;
 
@@ -50,6 +50,7 @@ pub(crate) struct MaskEntry {
     days: Option<NonZeroU16>,
     by: Option<Name>,
     width: Option<Spanned<f64>>,
+    domain: Option<Name>,
 }
 
 #[derive(Deserialize)]
@@ -74,7 +75,12 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn policy(&self, filters: Vec<FilterEntry>, masks: Vec<MaskEntry>) -> Result<Policy, Fault> {
+    pub fn policy(
+        &self,
+        filters: Vec<FilterEntry>,
+        masks: Vec<MaskEntry>,
+        remarks: &mut Vec<Problem>,
+    ) -> Result<Policy, Fault> {
         let mut policy = Policy::default();
         for (name, entry) in self.roles {
             policy.roles.insert(name.clone(), self.role(entry)?);
@@ -83,6 +89,7 @@ impl Reader<'_> {
         for entry in masks {
             policy.masks.extend(self.masks(entry)?);
         }
+        remarks.extend(keys::share(&mut policy.masks, self.file.parent().unwrap_or(self.file), self.services));
         Ok(policy)
     }
 
@@ -178,13 +185,22 @@ impl Reader<'_> {
         entry.columns.get_ref().iter().map(mask).collect()
     }
 
+    /// Which column's key it is, without a domain, is settled once all the masks are known.
+    fn key(&self, domain: Option<Name>) -> Result<KeyScope, Fault> {
+        match domain {
+            Some(name) if name.get_ref().trim().is_empty() => Err(self.fault(&name, "`domain` is empty")),
+            Some(name) => Ok(KeyScope::Domain(name.into_inner())),
+            None => Ok(KeyScope::Column { name: ColumnName::default(), is_own: true }),
+        }
+    }
+
     /// Takes the kind's settings out of the entry, so that any which is left belongs to another kind.
     fn kind(&self, entry: &mut MaskEntry, card: &Card) -> Result<MaskKind, Fault> {
         let needs = |key: &str| self.fault(&entry.kind, format!("this kind of mask needs `{key}`"));
         let kind = match entry.kind.get_ref() {
             Kind::Null => MaskKind::Null,
             Kind::Email => MaskKind::Email,
-            Kind::KeepFormat => MaskKind::KeepFormat,
+            Kind::KeepFormat => MaskKind::KeepFormat(self.key(entry.domain.take())?),
             Kind::KeepLast => MaskKind::KeepLast(entry.characters.take().ok_or_else(|| needs("characters"))?),
             Kind::TruncateDate => MaskKind::TruncateDate(entry.unit.take().ok_or_else(|| needs("unit"))?),
             Kind::Pattern => {
@@ -195,6 +211,7 @@ impl Reader<'_> {
             Kind::ShiftDate => MaskKind::ShiftDate {
                 days: entry.days.take().ok_or_else(|| needs("days"))?,
                 by: self.column(card, &entry.by.take().ok_or_else(|| needs("by"))?)?,
+                key: self.key(entry.domain.take())?,
             },
             Kind::Bucket => match entry.width.take().ok_or_else(|| needs("width"))? {
                 width if (1e-12..=1e18).contains(width.get_ref()) => MaskKind::Bucket(width.to_string()),
@@ -208,6 +225,7 @@ impl Reader<'_> {
             ("days", entry.days.is_some()),
             ("by", entry.by.is_some()),
             ("width", entry.width.is_some()),
+            ("domain", entry.domain.is_some()),
         ];
         match left.iter().find(|(_, is_given)| *is_given) {
             Some((key, _)) => Err(self.fault(&entry.kind, format!("this kind of mask takes no `{key}`"))),

@@ -40,7 +40,7 @@ impl<'a> Sight<'a> {
     }
 
     pub fn is_listed(&self, card: &Card) -> bool {
-        self.is_granted(card) && self.model.client_names().is_listed(card)
+        self.is_granted(card) && !card.is_unlisted && self.model.client_names().is_listed(card)
     }
 
     /// Whether the card answers to its name or its alias.

@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use scrim_auth::MaskingKey;
 use scrim_catalog::datavault::unpublished_problems;
-use scrim_catalog::{Problem, Project, Severity};
+use scrim_catalog::{Fault, Problem, Project, Severity};
 use scrim_modeler::catalog::stale_free_sql;
 use scrim_planner::Inspector;
 
 use super::listing::Format;
-use super::options::{MemoryFlag, ProjectFlags};
+use super::options::{MemoryFlag, ProjectFlags, StateFlag};
+use super::strays::strays;
 use super::vault::{is_source_model, model_file};
 use crate::logging::printable;
 
@@ -23,12 +24,15 @@ Examples:
   scrim check --project ~/hop/retail --environment ~/hop/production.json
   scrim check --project ~/hop/retail --format json
   scrim check --project ~/hop/retail --model models/retail.hbv")]
+#[command(mut_arg("state", |flag| flag.help("A state whose users to compare with the project: a folder or a postgres:// URL")))]
 pub struct Check {
     #[command(flatten)]
     project: ProjectFlags,
     /// An .hsm, .hdv or .hbv file to check alone, published or not
     #[arg(long, env = "SCRIM_MODEL", value_name = "FILE")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlag,
     /// How to print the problems
     #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     format: Format,
@@ -40,9 +44,12 @@ impl Check {
             self.project.open().and_then(|project| self.model.iter().try_fold(project, |it, file| only(it, file)));
         let mut problems = match opened {
             Ok(project) => {
-                let unpublished = if self.model.is_none() { unpublished_problems(&project) } else { Vec::new() };
+                let beside = match self.model {
+                    None => [unpublished_problems(&project), of_users(&project, self.state).await].concat(),
+                    Some(_) => Vec::new(),
+                };
                 let engine = MemoryFlag::default().engine(project, &MaskingKey::random()?)?;
-                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await, unpublished].concat()
+                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await, beside].concat()
             }
             Err(problem) => vec![problem],
         };
@@ -52,6 +59,18 @@ impl Check {
         ensure!(errors == 0, "the project has {errors} {}", if errors == 1 { "error" } else { "errors" });
         Ok(printed?)
     }
+}
+
+/// The default state is not looked at, since it may be another project's.
+async fn of_users(project: &Project, state: StateFlag) -> Vec<Problem> {
+    if !state.is_given() {
+        return Vec::new();
+    }
+    let faults = match state.with_existing(async |state| state.directory().await).await {
+        Ok(directory) => directory.users.values().flat_map(|user| strays(project, &user.name, &user.access)).collect(),
+        Err(error) => vec![Fault::note(format!("the users were not compared with the project: {error}"))],
+    };
+    faults.into_iter().map(|fault| fault.in_file(project.home())).collect()
 }
 
 fn only(project: Project, given: &Path) -> Result<Project, Problem> {

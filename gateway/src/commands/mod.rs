@@ -18,6 +18,7 @@ mod query;
 mod render;
 mod serve;
 mod state;
+mod strays;
 mod token;
 mod user;
 mod vault;

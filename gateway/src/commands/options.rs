@@ -23,6 +23,28 @@ pub struct ProjectFlags {
     /// The Apache Hop project folder
     #[arg(long, env = "SCRIM_PROJECT", value_name = "DIR")]
     project: PathBuf,
+    #[command(flatten)]
+    surroundings: Surroundings,
+}
+
+/// For a command that needs no project, and can compare its work with one.
+#[derive(Args)]
+pub struct KnownProject {
+    /// The project, to warn of the services, roles and attributes that it does not have
+    #[arg(long, env = "SCRIM_PROJECT", value_name = "DIR")]
+    project: Option<PathBuf>,
+    #[command(flatten)]
+    surroundings: Surroundings,
+}
+
+impl KnownProject {
+    pub fn open(self) -> Option<Result<Project, Problem>> {
+        Some(ProjectFlags { project: self.project?, surroundings: self.surroundings }.open())
+    }
+}
+
+#[derive(Args)]
+struct Surroundings {
     /// A Hop environment file. Of several, the later wins
     #[arg(long, env = "SCRIM_ENVIRONMENT", value_name = "FILE")]
     environment: Vec<PathBuf>,
@@ -34,8 +56,8 @@ pub struct ProjectFlags {
 impl ProjectFlags {
     pub fn options(self) -> ProjectOptions {
         ProjectOptions {
-            environments: self.environment,
-            hop_config: self.hop_config,
+            environments: self.surroundings.environment,
+            hop_config: self.surroundings.hop_config,
             vault: Some(scrim_planner::read_vault_secret),
             ..ProjectOptions::new(self.project)
         }
@@ -54,6 +76,10 @@ pub struct StateFlag {
 }
 
 impl StateFlag {
+    pub fn is_given(&self) -> bool {
+        self.state.is_some()
+    }
+
     pub fn location(self) -> Result<OsString> {
         let default = || {
             let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());

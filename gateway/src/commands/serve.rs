@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use scrim_auth::LiveDirectory;
+use clap::builder::FalseyValueParser;
+use scrim_auth::{LiveDirectory, State};
 use scrim_catalog::{Problem, Severity};
 use tokio::net::TcpListener;
 
 use super::oidc::OidcFlags;
 use super::options::{ListenFlags, MemoryFlag, ProjectFlags, StateFlag, address};
+use super::strays::strays;
 use super::workspaces::WorkspaceFlags;
 use crate::journal::{Audit, Journal, TelemetryFlags};
 use crate::logging::printable;
 use crate::server::{Limits, Server, StopSignals, Tls};
+
+const AUDIT_FILE: &str = "audit.jsonl";
 
 /// Serve a project to PostgreSQL clients
 #[derive(Args)]
@@ -37,9 +41,12 @@ pub struct Serve {
     tls_key: Option<PathBuf>,
     #[command(flatten)]
     memory: MemoryFlag,
-    /// Append a line of JSON for each login and statement to this file, or to standard output for -
+    /// Append a line of JSON for each login and statement to this file, or to standard output for - [default: audit.jsonl in the state folder]
     #[arg(long, env = "SCRIM_AUDIT", value_name = "FILE")]
     audit: Option<PathBuf>,
+    /// Keep no audit log
+    #[arg(long, env = "SCRIM_NO_AUDIT", value_parser = FalseyValueParser::new(), conflicts_with = "audit")]
+    no_audit: bool,
     /// Serve /healthz, /readyz and /metrics on this address, with no login and no TLS
     #[arg(long, env = "SCRIM_HTTP_LISTEN", value_name = "HOST:PORT", value_parser = address)]
     http_listen: Option<String>,
@@ -68,12 +75,16 @@ impl Serve {
         if directory.current().users.is_empty() && issuer.is_none() {
             tracing::warn!("nobody can log in yet: add a user with `scrim user add`");
         }
-        let open = |file: PathBuf| Audit::open(&file).with_context(|| format!("cannot write {}", file.display()));
-        let (journal, _writer) =
-            Journal::start(self.audit.map(open).transpose()?, self.telemetry.start(self.http_listen.is_some())?)?;
+        for user in directory.current().users.values() {
+            strays(&project, &user.name, &user.access)
+                .iter()
+                .for_each(|it| tracing::warn!("{}", printable(&it.to_string())));
+        }
+        let audit = if self.no_audit { None } else { audit(self.audit, &directory.state)? };
+        let (journal, _writer) = Journal::start(audit, self.telemetry.start(self.http_listen.is_some())?)?;
         let engine = self.memory.engine(project, directory.state.masking_key())?;
         let engine = Arc::new(engine.with_workspaces(self.workspaces.open(&directory.state).await?));
-        engine.watch(options, opened)?;
+        let staleness = engine.watch(options, opened)?;
         let stop = StopSignals::catch()?;
         let mut http = None;
         if let Some(address) = self.http_listen {
@@ -85,8 +96,21 @@ impl Serve {
         tracing::info!(?services, tls = tls.is_some(), "listening on {}", listener.local_addr()?);
         let mut server = Server::new(engine, directory, self.limits, journal);
         (server.tls, server.issuer, server.allows_plaintext) = (tls, issuer, self.listen.allow_plaintext);
+        server.staleness = staleness;
         server.run(listener, http, stop).await;
         Ok(())
+    }
+}
+
+fn audit(given: Option<PathBuf>, state: &State) -> Result<Option<Audit>> {
+    let open = |file: PathBuf| Audit::open(&file).with_context(|| format!("cannot write {}", file.display()));
+    match (given, state.folder()) {
+        (Some(file), _) => open(file).map(Some),
+        (None, Some(folder)) => Ok(Some(open(folder.join(AUDIT_FILE))?.rotating())),
+        (None, None) => {
+            tracing::warn!("no audit log is kept, since the state is no folder: give --audit, or else --no-audit");
+            Ok(None)
+        }
     }
 }
 

@@ -9,8 +9,10 @@ use scrim_auth::{Access, Error, User, Verifier, await_gateways};
 use serde_json::json;
 
 use super::listing::{ListFormat, say};
-use super::options::{StateFlag, pair};
+use super::modeling::remark;
+use super::options::{KnownProject, StateFlag, pair};
 use super::password::read_password;
+use super::strays::strays;
 
 #[derive(Subcommand)]
 pub enum UserCommand {
@@ -35,6 +37,8 @@ pub struct Add {
     state: StateFlag,
     #[command(flatten)]
     given: Given,
+    #[command(flatten)]
+    project: KnownProject,
 }
 
 /// Change a user, on open connections too. What no flag names stays as it is
@@ -51,6 +55,8 @@ pub struct Change {
     given: Given,
     #[command(flatten)]
     taken: Taken,
+    #[command(flatten)]
+    project: KnownProject,
 }
 
 /// Remove a user with its tokens, and end its connections
@@ -129,10 +135,11 @@ impl UserCommand {
 
 impl Add {
     async fn run(self) -> Result<()> {
-        let Self { name, state, given } = self;
+        let Self { name, state, given, project } = self;
         let mut user = User { name: name.clone(), verifier: given.verifier()?, access: Access::default() };
         ensure!(user.verifier.is_some() || given.no_password, "give --password-stdin or --no-password");
         given.add_to(&mut user.access)?;
+        warn_of_strays(project, &name, &user.access);
         let state = state.open().await?;
         let added = state.add_user(user).await;
         state.close().await;
@@ -143,19 +150,30 @@ impl Add {
 
 impl Change {
     async fn run(self) -> Result<()> {
-        let Self { name, state, given, taken } = self;
+        let Self { name, state, given, taken, project } = self;
         ensure!(given != Given::default() || taken != Taken::default(), "no flag says what to change: see --help");
         let new_verifier = given.verifier()?;
+        let mut changed = Access::default();
         let change = |verifier: &mut Option<Verifier>, access: &mut Access| {
             if new_verifier.is_some() || given.no_password {
                 *verifier = new_verifier;
             }
             given.add_to(access)?;
-            taken.take_from(access)
+            taken.take_from(access).inspect(|()| changed.clone_from(access))
         };
         state.with_existing(async |state| state.change_user(&name, change).await).await?;
+        warn_of_strays(project, &name, &changed);
         await_gateways().await;
         say(format!("changed user {name:?}"))
+    }
+}
+
+/// Only a warning, since a user may be added ahead of the service, or be for another project too.
+fn warn_of_strays(project: KnownProject, user: &str, access: &Access) {
+    match project.open() {
+        Some(Ok(project)) => strays(&project, user, access).iter().for_each(|it| remark(&format!("warning: {it}"))),
+        Some(Err(problem)) => remark(&format!("warning: the user is not compared with the project: {problem}")),
+        None => {}
     }
 }
 

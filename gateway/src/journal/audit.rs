@@ -13,6 +13,10 @@ use serde::Serialize;
 use super::record::{Event, milliseconds, outcome};
 use crate::units::moment;
 
+/// A log that rotates itself starts anew at this size, and keeps this many older files.
+const ROTATED_BYTES: u64 = 100 << 20;
+const ROTATED_FILES: u32 = 9;
+
 pub struct Audit {
     /// `None` for standard output.
     path: Option<PathBuf>,
@@ -20,6 +24,7 @@ pub struct Audit {
     /// Kept until it can be written.
     unwritten: Vec<u8>,
     is_failing: bool,
+    rotates: bool,
 }
 
 #[derive(Serialize)]
@@ -58,7 +63,12 @@ impl Audit {
         let path = (path != Path::new("-")).then(|| path.to_owned());
         let file =
             path.as_deref().map_or_else(|| io::stdout().as_fd().try_clone_to_owned().map(File::from), append_to)?;
-        Ok(Self { path, file, unwritten: Vec::new(), is_failing: false })
+        Ok(Self { path, file, unwritten: Vec::new(), is_failing: false, rotates: false })
+    }
+
+    /// For a log that nobody asked for, and so nobody looks after. A full disk would stop the gateway.
+    pub fn rotating(self) -> Self {
+        Self { rotates: true, ..self }
     }
 
     /// Tells whether every line so far has been written.
@@ -94,7 +104,12 @@ impl Audit {
     fn follow_rotation(&mut self) -> io::Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
         let own = self.file.metadata()?;
-        if !path.metadata().is_ok_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())) {
+        let is_in_place = path.metadata().is_ok_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino()));
+        let is_full = is_in_place && self.rotates && own.len() >= ROTATED_BYTES;
+        if is_full {
+            rotate(path)?;
+        }
+        if is_full || !is_in_place {
             self.file = append_to(path)?;
         }
         Ok(())
@@ -107,6 +122,14 @@ impl Audit {
         // A pipe cannot be synced, and need not be.
         self.file.sync_data().ok();
     }
+}
+
+fn rotate(path: &Path) -> io::Result<()> {
+    let numbered = |number: u32| path.with_added_extension(number.to_string());
+    for number in (1..ROTATED_FILES).rev().filter(|&number| numbered(number).exists()) {
+        std::fs::rename(numbered(number), numbered(number + 1))?;
+    }
+    std::fs::rename(path, numbered(1))
 }
 
 fn append_to(path: &Path) -> io::Result<File> {

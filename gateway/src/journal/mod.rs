@@ -1,7 +1,7 @@
 //! What has happened: a `record` of each login and statement, and the places where it goes.
 //!
-//! A connection only pushes a record under one lock. The last ones stay in memory for the admin's `views`. If the
-//! operator has asked for the `audit` log or for `telemetry`, one thread takes the records in batches and does all
+//! A connection only pushes a record under one lock. The last ones stay in memory for the admin's `views`. If there
+//! is an `audit` log or `telemetry`, one thread takes the records in batches and does all
 //! the rest, the `redact`ing of their text included.
 
 mod audit;

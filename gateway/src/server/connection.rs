@@ -126,6 +126,7 @@ struct Connection<'a> {
 
 impl Connection<'_> {
     async fn run(&mut self) -> Result<Infallible, Ending> {
+        self.warn_if_stale();
         self.session.greet()?;
         self.session.output.flush().await?;
         let mut is_idle = true;
@@ -135,6 +136,7 @@ impl Connection<'_> {
             if is_idle {
                 // A cancel request that came between statements was meant for one that has finished.
                 self.watch.backend.take_cancel();
+                self.warn_if_stale();
             }
             is_idle = self.answer(Request::decode(kind, &body)?).await?;
             if is_idle {
@@ -144,6 +146,12 @@ impl Connection<'_> {
             } else {
                 self.session.output.flush_if_full().await.map_err(|_| Ending::Gone)?;
             }
+        }
+    }
+
+    fn warn_if_stale(&mut self) {
+        if let Some(notice) = self.server.staleness.notice().filter(|_| self.watch.backend.rights().admin) {
+            self.session.output.report(Severity::Warning, &notice, "");
         }
     }
 

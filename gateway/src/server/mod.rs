@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use limits::Limits;
 use lobby::Lobby;
 use scrim_auth::{Issuer, LiveDirectory, POLL_INTERVAL, Throttle};
-use scrim_planner::Engine;
+use scrim_planner::{Engine, Staleness};
 pub use tls::Tls;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -36,6 +36,7 @@ pub struct Server {
     /// Whether a client on another machine may go without TLS.
     pub allows_plaintext: bool,
     pub issuer: Option<Issuer>,
+    pub staleness: Arc<Staleness>,
     engine: Arc<Engine>,
     directory: LiveDirectory,
     limits: Limits,
@@ -83,6 +84,7 @@ impl Server {
             tls: None,
             allows_plaintext: false,
             issuer: None,
+            staleness: Arc::default(),
             engine,
             directory,
             limits,

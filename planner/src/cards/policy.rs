@@ -20,7 +20,7 @@ pub struct ParsedCondition {
     text: String,
     node: NodeEnum,
     /// The attribute that each parameter stands for.
-    attributes: Vec<String>,
+    pub attributes: Vec<String>,
 }
 
 impl ParsedCondition {

@@ -2,6 +2,7 @@
 //! `id NOT IN (SELECT id FROM filtered)` and `masked IS NULL` do.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use scrim_catalog::MaskKind;
@@ -23,8 +24,8 @@ pub enum Effect {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
     Nulled,
-    /// Equal tokens stand for equal values.
-    Token,
+    /// Equal tokens stand for equal values, among those of one key. `keep_format` has many, known by their hashes.
+    Token(Option<u64>),
     Unknown,
 }
 
@@ -32,8 +33,11 @@ impl Change {
     pub fn by(mask: &MaskKind) -> Self {
         match mask {
             MaskKind::Null => Self::Nulled,
-            MaskKind::Email | MaskKind::KeepFormat => Self::Token,
-            MaskKind::Pattern(pattern) if pattern.keeps_identity() => Self::Token,
+            MaskKind::Email => Self::Token(None),
+            MaskKind::KeepFormat(key) => {
+                Self::Token(Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(key.purpose())))
+            }
+            MaskKind::Pattern(pattern) if pattern.keeps_identity() => Self::Token(None),
             _ => Self::Unknown,
         }
     }
@@ -141,7 +145,7 @@ impl Search<'_> {
             {
                 self.loses_rows(plan) | self.narrows(&value.clone().compare(*comparison, plan.columns()[0].expr()))
             }
-            (Op::Compare(Comparison::Eq), sides) if sides.iter().all(|side| self.is_token(side)) => true,
+            (Op::Compare(Comparison::Eq), [a, b]) if self.token(a).is_some() && self.token(a) == self.token(b) => true,
             _ => {
                 let is_closed = |(id, change)| change == Change::Nulled && rejects_nulls(condition, &[id].into());
                 let changes = self.changes_in(condition);
@@ -173,8 +177,8 @@ impl Search<'_> {
         self.note(column.id, self.changes.contains_key(&from.id).then_some(Change::Unknown));
     }
 
-    fn is_token(&self, expr: &Expr) -> bool {
-        expr.as_column().and_then(|id| self.changes.get(&id)) == Some(&Change::Token)
+    fn token(&self, expr: &Expr) -> Option<&Change> {
+        self.changes.get(&expr.as_column()?).filter(|change| matches!(change, Change::Token(_)))
     }
 
     fn changes_in(&self, expr: &Expr) -> Vec<(ColumnId, Change)> {

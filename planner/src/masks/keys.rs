@@ -1,13 +1,20 @@
 //! One key for each use, all derived from the state's masking key.
 
 use ring::hmac;
+use siphasher::sip128::SipHasher24;
 
 pub struct Keys(hmac::Key);
 
 /// Has no `Debug`, so that it cannot reach a plan or a log.
 pub struct Key {
-    pub hashing: [u8; 16],
+    hashing: [u8; 16],
     pub permuting: [u8; 16],
+}
+
+impl Key {
+    pub fn hasher(&self) -> SipHasher24 {
+        SipHasher24::new_with_key(&self.hashing)
+    }
 }
 
 impl Keys {

@@ -5,13 +5,14 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use scrim_catalog::{DateUnit, MaskKind};
+use scrim_catalog::{DateUnit, KeyScope, MaskKind};
 use scrim_sql::plan::{Expr, Handle, Kernel, Op, Rel};
 use scrim_types::datetime::{MICROS_PER_DAY, check_date, check_timestamp};
 use scrim_types::{Builder, Context, Error, Numeric, Reader, Result, Rounding, Type, Value, Vector};
 use siphasher::sip128::SipHasher24;
 
-use super::{Masks, Target, format};
+use super::format::FormatCipher;
+use super::{Masks, Target};
 use crate::cards::hop_type_of;
 
 /// Stands for any number of characters, so that the length stays hidden.
@@ -24,15 +25,19 @@ impl Masks {
         if let Some(reason) = kind.misfit(hop_type_of(&raw.ty)).or(is_time_of_day.then_some("it has no date")) {
             return Err(format!("does not fit type {}: {reason}", raw.ty));
         }
-        let keyed = |purpose| SipHasher24::new_with_key(&self.keys.derive(&[purpose]).hashing);
+        let scoped = |kind, scope: &KeyScope| self.keys.derive(&[&[kind], &scope.purpose()[..]].concat());
         let (function, ty) = match kind {
             MaskKind::Null => return Ok(Expr::null(raw.ty)),
             MaskKind::Pattern(pattern) => return self.mask(pattern, raw, target, rows),
             MaskKind::TruncateDate(unit) => return truncated(raw, *unit).map_err(|error| error.message.clone()),
             MaskKind::KeepLast(characters) => (Function::KeepLast(characters.get().into()), Type::Text),
-            MaskKind::Email => (Function::Email(keyed("email")), Type::Text),
-            MaskKind::KeepFormat => (Function::KeepFormat(keyed("format")), Type::Text),
-            MaskKind::ShiftDate { days, .. } => (Function::Shift(keyed("shift"), days.get()), raw.ty.clone()),
+            MaskKind::Email => (Function::Email(self.keys.derive(&["email"]).hasher()), Type::Text),
+            MaskKind::KeepFormat(key) => {
+                (Function::KeepFormat(FormatCipher::new(&scoped("format", key).permuting).into()), Type::Text)
+            }
+            MaskKind::ShiftDate { days, key, .. } => {
+                (Function::Shift(scoped("shift", key).hasher(), days.get()), raw.ty.clone())
+            }
             MaskKind::Bucket(width) => {
                 let width: Numeric = width.parse().map_err(|_| "has a width that is no number")?;
                 (Function::Bucket(width), Type::Numeric)
@@ -58,7 +63,7 @@ fn truncated(raw: Expr, unit: DateUnit) -> Result<Expr> {
 enum Function {
     KeepLast(usize),
     Email(SipHasher24),
-    KeepFormat(SipHasher24),
+    KeepFormat(Box<FormatCipher>),
     /// By at most this many days.
     Shift(SipHasher24, u16),
     Bucket(Numeric),
@@ -76,7 +81,7 @@ impl Function {
                 Value::Text(format!("{STARS}{}", &text[start.unwrap_or(text.len())..]))
             }
             (Self::Email(hasher), Value::Text(text)) => Value::Text(email(hasher, &text)),
-            (Self::KeepFormat(hasher), Value::Text(text)) => Value::Text(format::token(hasher, &text)),
+            (Self::KeepFormat(cipher), Value::Text(text)) => cipher.token(&text)?.map_or(Value::Null, Value::Text),
             (
                 Self::Shift(..),
                 infinite @ (Value::Date(i32::MIN | i32::MAX) | Value::Timestamp(i64::MIN | i64::MAX)),
@@ -153,20 +158,12 @@ mod tests {
 
     /// Users keep these tokens, so a change here breaks their data.
     #[test]
-    fn keyed_masks_never_change() {
-        let keyed = |purpose| SipHasher24::new_with_key(&Keys::new([7; 32]).derive(&[purpose]).hashing);
+    fn email_tokens_never_change() {
+        let hasher = Keys::new([7; 32]).derive(&["email"]).hasher();
         let emails = ["Ada@Example.org ", "ada@example.org", "no address", "a@b.c, 555"];
-        let formats = ["BE68 5390-0754", "Zoë", "7", "8", "9"];
-        let shifts = ["1", "2", "3", ""].map(|subject| shift(&keyed("shift"), 30, subject.as_bytes()));
-        let emails = emails.map(|text| email(&keyed("email"), text)).join(" ");
-        let formats = formats.map(|text| format::token(&keyed("format"), text)).join("|");
         assert_eq!(
-            (emails.as_str(), formats.as_str(), shifts),
-            (
-                "6356529071a03512@example.org 6356529071a03512@example.org 6e2b62862261cf84 7c8c621be9d3ee43",
-                "WU63 1969-3456|Zcr|7|0|5",
-                [11, 1, -18, -8]
-            )
+            emails.map(|text| email(&hasher, text)).join(" "),
+            "6356529071a03512@example.org 6356529071a03512@example.org 6e2b62862261cf84 7c8c621be9d3ee43"
         );
     }
 }

@@ -77,7 +77,7 @@ impl Kernel for Tokens {
 
 impl Tokens {
     pub fn new(key: Key, pattern: Synthetic, ty: Type, row_key: Vec<Type>) -> Self {
-        let (hasher, permutation) = (SipHasher24::new_with_key(&key.hashing), Permutation::new(&key.permuting));
+        let (hasher, permutation) = (key.hasher(), Permutation::new(&key.permuting));
         Self { hasher, permutation, pattern, ty, row_key, context: Context::default() }
     }
 

@@ -72,11 +72,7 @@ fn shop(cards: &[String]) -> (Project, Home) {
         r#"CREATE TABLE customer (id INT, email TEXT, doc TEXT); CREATE TABLE visit (who TEXT);
            INSERT INTO customer VALUES (1, 'ann', '{"n": 7}'); INSERT INTO visit VALUES ('ann')"#,
     );
-    let end = |side: &str, card: &str, column: &str| {
-        hop::text(&format!("{side}TableName"), card)
-            + &hop::tag(&format!("{side}_columns"), &hop::text(&format!("{side}_column"), column))
-    };
-    let link = hop::tag("relationship", &(end("child", "visit", "who") + &end("parent", "customer", "email")));
+    let link = hop::relationship("visit.who", "customer.email");
     let tables = [hop::table("customer", "db", "id:Integer* email doc"), hop::table("visit", "db", "who"), link];
     project.service("shop", &[&tables, cards].concat());
     let home = Home::of(&project, "shop");

@@ -118,3 +118,18 @@ fn nothing_is_served_while_the_log_cannot_be_written_and_no_line_is_lost() {
     let written = [rotated, logs].map(|folder| lines(&folder.join("audit"), "statement", "outcome")).concat();
     assert_eq!(written, vec![json!(["ok"]); answered]);
 }
+
+#[test]
+fn the_log_is_in_the_state_folder_unless_it_is_turned_off_and_rotates_there() {
+    let (project, folder) = (shop(), tempfile::tempdir().unwrap());
+    let (state, file) = (folder.path().join("state"), folder.path().join("state/audit.jsonl"));
+    let ask = |options: &[&str]| Gateway::start_with(&project, Some(&state), options).connect("shop").lines("SELECT 1");
+    ask(&["--no-audit"]);
+    assert!(!file.exists());
+    ask(&[]);
+    assert_eq!(lines(&file, "statement", "user command"), [json!([READER, "SELECT"])]);
+    fs::File::options().write(true).open(&file).unwrap().set_len(100 << 20).unwrap();
+    ask(&[]);
+    assert_eq!(state.join("audit.jsonl.1").metadata().unwrap().len(), 100 << 20);
+    assert_eq!(lines(&file, "statement", "command").len(), 1);
+}

@@ -10,6 +10,7 @@ mod replicas;
 mod shop;
 mod shutdown;
 mod telemetry;
+mod typos;
 mod users;
 mod workspace_rights;
 mod workspace_storage;

@@ -12,6 +12,7 @@ mod generated;
 mod generator;
 mod hidden;
 mod json_cards;
+mod keys;
 mod large_tables;
 mod leaks;
 mod masked_joins;

@@ -171,8 +171,9 @@ fn each_kind_of_mask_keeps_what_it_should() {
         client.lines("SET TimeZone = 'Asia/Tokyo'");
         answers.push(client.lines("SELECT mail, iban, min(seen), count(*) FROM crew WHERE id < 3 GROUP BY 1, 2"));
     });
+    // Each service has a table of its own, and so a key.
     answers.dedup();
-    assert!(matches!(&answers[..], [only] if only.len() == 1), "{answers:?}");
+    assert!(answers.len() == SERVICES.len() && answers.iter().all(|rows| rows.len() == 1), "{answers:?}");
 }
 
 #[test]
@@ -281,8 +282,8 @@ fn a_policy_opens_no_row_that_a_cards_own_condition_hides() {
     project.sqlite(
         "db",
         "CREATE TABLE file (id INTEGER, owner TEXT, sealed TEXT, size INTEGER); CREATE TABLE ban (id INTEGER, owner TEXT);
-        INSERT INTO file VALUES (1, 'ann', NULL, 5), (2, 'bo', 'yes', 15), (3, 'cy', NULL, 25);
-        INSERT INTO ban VALUES (1, 'ann'), (2, 'bo')",
+        INSERT INTO file VALUES (1, 'annabel', NULL, 5), (2, 'boris', 'yes', 15), (3, 'cyril', NULL, 25);
+        INSERT INTO ban VALUES (1, 'annabel'), (2, 'boris'); ALTER TABLE ban ADD other TEXT",
     );
     let recursive = |test| {
         let rounds = format!("SELECT id, sealed FROM file WHERE id = 1 UNION SELECT 2, s FROM r WHERE {test}");
@@ -299,7 +300,8 @@ fn a_policy_opens_no_row_that_a_cards_own_condition_hides() {
         ("WHERE sealed IS NULL", None),
         ("WHERE coalesce(sealed, 'no') = 'no'", None),
         ("WHERE size < 12", None),
-        ("WHERE owner <> 'bo'", None),
+        ("WHERE owner <> 'boris'", None),
+        ("JOIN ban ON ban.other = f.owner", None),
         ("WHERE id IN (SELECT id FROM ban)", Some("1")),
         ("WHERE id > 2 OR EXISTS (SELECT 1 FROM ban WHERE ban.id = f.id)", Some("1,3")),
         ("JOIN ban ON ban.owner = f.owner", Some("1")),
@@ -312,7 +314,7 @@ fn a_policy_opens_no_row_that_a_cards_own_condition_hides() {
     ];
     let mut cards = vec![
         hop::hidden(&hop::table("file", "db", "id owner sealed size")),
-        hop::table("ban", "db", "id owner"),
+        hop::table("ban", "db", "id owner other"),
         hop::free_sql("open", "SELECT 2 AS id EXCEPT SELECT id FROM ban"),
     ];
     for (number, (condition, _)) in conditions.iter().enumerate() {
@@ -324,8 +326,9 @@ fn a_policy_opens_no_row_that_a_cards_own_condition_hides() {
         masks = [
             { service = "s", card = "file", columns = ["sealed"], kind = "null" },
             { service = "s", card = "file", columns = ["size"], kind = "bucket", width = 10 },
-            { service = "s", card = "file", columns = ["owner"], kind = "keep_format" },
-            { service = "s", card = "ban", columns = ["owner"], kind = "keep_format" },
+            { service = "s", card = "file", columns = ["owner"], kind = "keep_format", domain = "people" },
+            { service = "s", card = "ban", columns = ["other"], kind = "keep_format" },
+            { service = "s", card = "ban", columns = ["owner"], kind = "keep_format", domain = "people" },
         ]"#;
     project.write("scrim.toml", policy);
     let gateway = Gateway::start(&project);

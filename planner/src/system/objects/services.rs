@@ -61,19 +61,9 @@ fn relation(service: &Service, model: &Model, card: &Card, cards: &Cards, schema
         Err(_) => (declared().collect(), card.key()),
     };
     let kind = if card.kind == CardKind::Table { Kind::Table } else { Kind::View };
-    let masks = cards.restrictions(model, card).masks;
-    let is_masked_by_policy = |position: usize, column: &OutputColumn| {
+    let attribute = |(position, column): (usize, &OutputColumn)| {
         let name = card.columns.get(position).map_or(&column.name, |declared| &declared.name);
-        masks.iter().any(|(mask, _)| mask.column.eq_ignore_ascii_case(name))
-    };
-    let attribute = |(position, column)| {
-        let description =
-            card.columns.get(position).map_or("", |declared: &scrim_catalog::Column| &declared.description);
-        let comment = match description {
-            _ if !is_masked(model, card, position) && !is_masked_by_policy(position, column) => description.to_owned(),
-            "" => "This column is masked.".to_owned(),
-            _ => format!("{description} (masked)"),
-        };
+        let comment = comment(model, card, name, cards);
         Attribute { not_null: kind == Kind::Table && key.contains(&position), comment, ..Attribute::new(column) }
     };
     Relation {
@@ -87,16 +77,28 @@ fn number(position: usize) -> Option<i16> {
     i16::try_from(position + 1).ok()
 }
 
-fn is_masked<'a>(model: &'a Model, mut card: &'a Card, mut position: usize) -> bool {
-    while let Ok(Definition::Masking(masking)) = &card.definition {
-        if masking.patterns.get(position).is_some_and(Option::is_some) {
-            return true;
-        }
-        let parent = model.card(masking.parent);
-        let Some(inherited) = card.columns.get(position).and_then(|own| parent.column_index(&own.name)) else { break };
-        (card, position) = (parent, inherited);
+/// A source's comment on a column may quote its values. So of a masked column's description, only what the modeller
+/// wrote for a card above the source's is shown.
+fn comment(model: &Model, card: &Card, column: &str, cards: &Cards) -> String {
+    let is_masked = |(card, column): (&Card, &str)| {
+        let by_card = match (&card.definition, card.column_index(column)) {
+            (Ok(Definition::Masking(masking)), Some(position)) => masking.patterns[position].is_some(),
+            _ => false,
+        };
+        let is_named = |name: &str| name.to_lowercase() == column.to_lowercase();
+        by_card || cards.restrictions(model, card).masks.iter().any(|(mask, _)| is_named(&mask.column))
+    };
+    let description =
+        |(card, column): (&Card, &str)| card.column_index(column).map(|at| card.columns[at].description.clone());
+    let own = description((card, column)).unwrap_or_default();
+    let is_copied = || model.passed_through(card, column).skip(1).filter_map(description).any(|it| it == own);
+    if !model.passed_through(card, column).any(is_masked) {
+        own
+    } else if own.is_empty() || card.kind != CardKind::Masking || is_copied() {
+        "This column is masked.".to_owned()
+    } else {
+        format!("{own} (masked)")
     }
-    false
 }
 
 /// A foreign key between two listed cards.
