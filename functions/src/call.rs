@@ -23,6 +23,8 @@ pub struct Call {
     pub returns: Type,
     /// The last argument is an explicit `VARIADIC` array.
     pub spread: bool,
+    /// It runs under the default settings, whatever the client's are.
+    pub is_pinned: bool,
 }
 
 impl Call {
@@ -36,6 +38,10 @@ impl Call {
 
     /// Computes one row.
     pub fn apply(&self, context: &Context, args: &[Value]) -> Result<Value> {
+        self.apply_under(&context.pinned_if(self.is_pinned), args)
+    }
+
+    fn apply_under(&self, context: &Context, args: &[Value]) -> Result<Value> {
         match (&self.function.body, args) {
             (Body::Scalar(_) | Body::Compare(_) | Body::Session, _) if self.skips(args) => Ok(Value::Null),
             (Body::Scalar(scalar), _) => scalar.row(Args::new(self, context, args)),
@@ -58,6 +64,7 @@ impl Call {
         if args.len() != self.args.len() || !args.iter().zip(&self.args).all(fits) {
             return Err(self.is_not("given the arrays that it was resolved for"));
         }
+        let context = &*context.pinned_if(self.is_pinned);
         match (&self.function.body, args) {
             (Body::Scalar(scalar), _) if let Some(result) = scalar.batch(self, context, args, rows) => result,
             (Body::Compare(comparison), [left, right]) => {
@@ -68,7 +75,7 @@ impl Call {
                 let mut input = RowBuffer::new(&self.args, args)?;
                 let (mut output, mut charge) = (Builder::new(&self.returns, rows), budget());
                 for row in 0..rows {
-                    let value = self.apply(context, input.load(row)?)?;
+                    let value = self.apply_under(context, input.load(row)?)?;
                     charge(&value)?;
                     output.push(&value)?;
                 }
@@ -81,13 +88,14 @@ impl Call {
     pub fn rows(&self, context: &Context, args: &[Value]) -> Result<Rows> {
         match &self.function.body {
             Body::Set(_) if self.skips(args) => rows::<Value>([]),
-            Body::Set(set) => set.rows(Args::new(self, context, args)),
+            Body::Set(set) => set.rows(Args::new(self, &context.pinned_if(self.is_pinned), args)),
             _ => Err(self.is_not("a set-returning function")),
         }
     }
 
     pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
         match &self.function.body {
+            Body::Aggregate(aggregate) if self.is_pinned => Ok(Box::new(Pinned(aggregate.start(self)))),
             Body::Aggregate(aggregate) => Ok(aggregate.start(self)),
             _ => Err(self.is_not("an aggregate")),
         }
@@ -97,5 +105,22 @@ impl Call {
     pub fn combiner(&self) -> Option<Call> {
         let Body::Aggregate(aggregate) = &self.function.body else { return None };
         crate::function(aggregate.combiner(self.function)?, std::slice::from_ref(&self.returns)).ok()
+    }
+}
+
+/// An aggregate under the default settings.
+struct Pinned(Box<dyn Accumulator>);
+
+impl Accumulator for Pinned {
+    fn update(&mut self, context: &Context, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        self.0.update(&context.pinned_if(true), args, groups, group_count)
+    }
+
+    fn value(&self, context: &Context, group: usize) -> Result<Value> {
+        self.0.value(&context.pinned_if(true), group)
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
     }
 }

@@ -1,5 +1,6 @@
 //! The planner's front door, and its cache of plans.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,6 +12,7 @@ use scrim_sql::ast::SelectStmt;
 use scrim_sql::{Bound, Flavor, NodeEnum, Options, OutputColumn};
 use scrim_types::{Context, Result, Value, bail};
 
+use crate::conceal::settle_order;
 use crate::exec::{Execution, Runtime, Traffic};
 use crate::explain::{self, Explanation};
 use crate::output::{self, Encoder};
@@ -21,6 +23,7 @@ use crate::scope::{Rights, Scope};
 use crate::shape::Shape;
 use crate::snapshot::Snapshot;
 use crate::system::{CatalogSession, Listing, needs_listing};
+use crate::terms::Terms;
 use crate::workspace::{Change, Changing, Names, Store, plan_change};
 use crate::{check, writes};
 
@@ -106,7 +109,8 @@ impl Engine {
         }
     }
 
-    /// Running statements finish on the project that they began with. Prepared ones are planned again.
+    /// Running statements go on with the project that they began with, unless [`Self::renew`] ends them. Prepared ones
+    /// are planned again.
     pub(crate) fn replace(&self, project: Project) {
         let snapshot = Arc::new(Snapshot::new(project, self.masking_key));
         *self.snapshot.write().unwrap_or_else(PoisonError::into_inner) = snapshot;
@@ -175,8 +179,21 @@ impl Engine {
 
     fn is_fresh(&self, compiled: &Compiled, scope: &Scope) -> bool {
         compiled.fingerprint == scope.fingerprint
-            && compiled.snapshot == self.snapshot.read().unwrap_or_else(PoisonError::into_inner).version
+            && self.is_latest(&compiled.terms)
             && compiled.descriptions.iter().all(|description| description.is_current())
+    }
+
+    fn is_latest(&self, terms: &Terms) -> bool {
+        terms.snapshot.version == self.snapshot.read().unwrap_or_else(PoisonError::into_inner).version
+    }
+
+    /// To be called before more rows of a result are sent. It fails once a reload has changed what the user may see of
+    /// the statement's cards. Until then it gives the terms to ask with next, if there has been a reload at all.
+    pub async fn renew(&self, terms: &Terms, scope: &Scope) -> Result<Option<Terms>> {
+        if self.is_latest(terms) {
+            return Ok(None);
+        }
+        Box::pin(terms.renewed(self.snapshot(), &scope.settings.rights)).await.map(Some)
     }
 
     async fn compile(
@@ -307,10 +324,12 @@ fn compile(resolver: &Resolver, text: &str, node: &NodeEnum, declared: &[u32], i
     let cache = resolver.cache().filter(|_| listing.is_none() && !reads_tables && change.is_none());
     let cached = cache.and_then(|cache| cache.for_statement(node, &bound, scope));
     let names = explain.is_some().then(|| explain::column_names(&bound.query.plan, scope.settings.rights.admin));
-    let placed = place(bound.query.plan, bound.parameters.len(), &context, scope.settings.pushdown)?;
+    let placed = place(settle_order(bound.query.plan), bound.parameters.len(), &context, scope.settings.pushdown)?;
     let explanation = explain.zip(names).map(|(options, names)| {
         Explanation::new(options, &placed, names, bound.parameters.len(), &context, &scope.settings)
     });
+    let names_of_cards: BTreeSet<_> =
+        resolver.found_cards().iter().map(|(service, _, card)| format!("{}.{}", service.name, card.name)).collect();
     Ok(Compiled {
         columns: explanation.as_ref().map_or(bound.query.columns, |explanation| vec![explanation.column()]),
         parameters: bound.parameters,
@@ -320,9 +339,9 @@ fn compile(resolver: &Resolver, text: &str, node: &NodeEnum, declared: &[u32], i
         listing,
         cached,
         limits: RowLimits { stated: has_limit, ..resolver.limits() },
-        cards: resolver.named.take().into_iter().collect(),
+        cards: names_of_cards.into_iter().collect(),
         descriptions: resolver.cards.descriptions(),
-        snapshot: resolver.snapshot.version,
+        terms: Terms { snapshot: resolver.snapshot.clone(), cards: resolver.found.take().into_iter().collect() },
         fingerprint: scope.fingerprint,
         reusable: bound.reusable,
     })
@@ -341,7 +360,9 @@ fn bind_statement(node: &NodeEnum, names: &Names, options: Options) -> Result<(B
         return Ok((bound, Purpose { change: Some(change), ..Purpose::default() }));
     }
     let (select, explain) = query_of(node, names.resolver)?;
-    Ok((scrim_sql::bind(select, options)?, Purpose { explain, change: None, has_limit: select.limit_count.is_some() }))
+    let bound = scrim_sql::bind(select, options)?;
+    names.require_open(&bound.query.plan)?;
+    Ok((bound, Purpose { explain, change: None, has_limit: select.limit_count.is_some() }))
 }
 
 fn query_of<'a>(node: &'a NodeEnum, resolver: &Resolver) -> Result<(&'a SelectStmt, Option<explain::Options>)> {

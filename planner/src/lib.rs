@@ -9,6 +9,7 @@
 
 mod cards;
 mod check;
+mod conceal;
 mod engine;
 mod estimate;
 mod exec;
@@ -29,6 +30,7 @@ mod shape;
 mod snapshot;
 mod staleness;
 mod system;
+mod terms;
 mod watch;
 mod workspace;
 mod writes;
@@ -47,4 +49,5 @@ pub use scrim_sources::{
     DEFAULT_SOURCE_CONNECTIONS, Format, RowChunk, RowChunks, limit_source_connections, read_vault_secret,
 };
 pub use staleness::Staleness;
+pub use terms::Terms;
 pub use workspace::{Change, Changed, Changing, Store, StoreOptions, Tables};

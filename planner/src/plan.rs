@@ -12,6 +12,7 @@ use crate::place::Placed;
 use crate::results::CachedStatement;
 use crate::scope::Scope;
 use crate::system::Listing;
+use crate::terms::Terms;
 use crate::workspace::Change;
 
 #[derive(Clone)]
@@ -35,7 +36,7 @@ pub(crate) struct Compiled {
     pub cached: Option<CachedStatement>,
     /// What it was made from, and under.
     pub descriptions: Vec<Arc<Description>>,
-    pub snapshot: u64,
+    pub terms: Terms,
     pub fingerprint: [u8; 32],
     pub reusable: bool,
 }
@@ -63,6 +64,11 @@ impl Plan {
     /// The cards that the statement names, each as `service.card`. Those beneath them are not listed.
     pub fn cards(&self) -> &Arc<[String]> {
         &self.compiled.cards
+    }
+
+    /// See [`Engine::renew`](crate::Engine::renew).
+    pub fn terms(&self) -> &Terms {
+        &self.compiled.terms
     }
 
     pub fn is_explain(&self) -> bool {

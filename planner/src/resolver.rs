@@ -7,11 +7,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use scrim_catalog::{Card, Problem, Service};
+use scrim_catalog::{Card, CardId, Model, Problem, Service};
 use scrim_sql::{Catalog, Relation, RelationName};
 use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
 use crate::cards::{Cards, qualified_name, unservable};
+use crate::conceal::settle_order_in_card;
 use crate::plan::RowLimits;
 use crate::results::ResultCache;
 use crate::scope::{Scope, Settings};
@@ -24,8 +25,8 @@ pub struct Resolver<'a> {
     pub cards: &'a Cards<'a>,
     pub scope: &'a Scope,
     pub listing: OnceCell<Arc<Listing>>,
-    /// The cards that were found, for the audit log.
-    pub named: RefCell<BTreeSet<String>>,
+    /// The cards that the statement names, each with the name of its service.
+    pub found: RefCell<BTreeSet<(String, CardId)>>,
     limits: Cell<RowLimits>,
     /// For each relation found, the cache of its service.
     caches: RefCell<Vec<Option<ResultCache>>>,
@@ -38,7 +39,7 @@ impl<'a> Resolver<'a> {
             cards,
             scope,
             listing: OnceCell::new(),
-            named: RefCell::default(),
+            found: RefCell::default(),
             limits: Cell::default(),
             caches: RefCell::default(),
         }
@@ -46,6 +47,14 @@ impl<'a> Resolver<'a> {
 
     pub fn reach(&self) -> Reach<'a> {
         Reach { snapshot: self.snapshot, settings: &self.scope.settings, tables: &self.scope.tables }
+    }
+
+    pub fn found_cards(&self) -> Vec<(&'a Service, &'a Model, &'a Card)> {
+        let card = |(service, id): &(String, CardId)| {
+            let service = self.snapshot.project.service(service)?;
+            service.model.as_deref().ok().map(|model| (service, model, model.card(*id)))
+        };
+        self.found.borrow().iter().filter_map(card).collect()
     }
 
     pub fn limits(&self) -> RowLimits {
@@ -119,12 +128,13 @@ impl Catalog for Resolver<'_> {
         }
         let Some((service, card)) = self.find_card(name)? else { return Ok(None) };
         self.caches.borrow_mut().push(self.snapshot.caches.get(&service.name).cloned());
-        self.named.borrow_mut().insert(format!("{}.{}", service.name, card.name));
+        self.found.borrow_mut().insert((service.name.clone(), card.id));
         let mut limits = self.limits.get();
         limits.include(service);
         self.limits.set(limits);
         let withheld = |error| self.withheld(error, &format!("card {}", qualified_name(service, card)));
         let mut relation = self.cards.relation(service, card).map_err(withheld)?;
+        settle_order_in_card(&mut relation.query.plan);
         let oid = self.snapshot.card_oid(&self.scope.settings.rights, service, card);
         relation.query.columns.iter_mut().flat_map(|column| &mut column.origin).for_each(|origin| origin.0 = oid);
         Ok(Some(relation))

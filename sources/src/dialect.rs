@@ -62,6 +62,10 @@ pub struct Abilities {
     pub readers: usize,
     /// It lists every column of a primary key, also one that the login may not read.
     pub shows_whole_keys: bool,
+    /// A column may hold a value that does not fit its type.
+    pub holds_misfits: bool,
+    /// A comparison fails on such a value, and does not take it for NULL.
+    pub misfits_fail_comparisons: bool,
     /// Tables and derived tables in one statement.
     pub max_tables: usize,
     /// Operators in one statement.
@@ -94,6 +98,11 @@ pub trait Dialect: Debug + Send + Sync {
     /// Whether the plain comparison holds wherever that of the keys does. It is then sent too, to reach an index.
     fn is_lookup(&self, _comparison: Comparison, _left: &Term, _right: &Term) -> bool {
         false
+    }
+
+    /// Whether the value of a column that may hold misfits fits its type.
+    fn fits(&self, _column: &Term) -> Option<String> {
+        None
     }
 
     /// A call, cast or conditional, with its arguments printed. `default_settings` says that the client's time

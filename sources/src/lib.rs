@@ -9,8 +9,10 @@
 mod dialect;
 mod failure;
 mod lineage;
+mod misfits;
 mod mysql;
 mod native;
+mod order;
 mod pool;
 mod postgres;
 mod print;
@@ -30,7 +32,7 @@ pub use lineage::{
 pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
 pub use postgres::{Outcome, Warehouse};
-pub use print::{Printed, Printer, sole_source};
+pub use print::{Printed, Printer, removes_as_it_scans, sole_source};
 pub use schema::{ForeignKey, Schema, SchemaColumn, SchemaTable};
 pub use source::{Description, Source, SourceId};
 pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, RowChunk, RowChunks, Statement, produced_by};

@@ -250,15 +250,18 @@ impl Source {
             description.doubt();
             return Err(refusal.clone());
         }
-        Ok(survey.tables.get(name).cloned().map(|Layout { from, columns, rows, pages, statistics }| SourceTable {
+        Ok(survey.tables.get(name).cloned().map(|layout| SourceTable {
             source: self.clone(),
             description: description.clone(),
             dialect: survey.dialect.clone(),
-            from,
-            columns,
-            rows,
-            pages,
-            statistics,
+            from: layout.from,
+            columns: layout.columns,
+            rows: layout.rows,
+            pages: layout.pages,
+            statistics: layout.statistics,
+            arrangement: layout.arrangement,
+            shown: None,
+            native_sql: name.query.as_deref().map(Into::into),
         }))
     }
 }

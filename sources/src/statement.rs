@@ -102,9 +102,12 @@ pub(crate) struct Request {
     pub parameters: Vec<Type>,
     /// The statement may give one more, since not every dialect has an empty select list.
     pub columns: Vec<ResultColumn>,
+    /// A value that does not fit its type is NULL, and a further column says so.
+    pub notes_misfits: bool,
     runs: AtomicU64,
 }
 
+#[derive(Clone)]
 pub(crate) struct ResultColumn {
     pub ty: Type,
     pub origin: Option<Arc<SourceColumn>>,
@@ -113,7 +116,14 @@ pub(crate) struct ResultColumn {
 impl Request {
     pub fn new(sql: String, parameters: Vec<Type>, columns: Vec<ResultColumn>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), sql, parameters, columns, runs: AtomicU64::new(0) }
+        Self {
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
+            sql,
+            parameters,
+            columns,
+            notes_misfits: false,
+            runs: AtomicU64::new(0),
+        }
     }
 
     /// Counts a run, and tells whether there was one before. Only then is the statement worth keeping prepared.
@@ -128,6 +138,7 @@ pub struct Statement {
     /// What it was printed for.
     pub(crate) description: Arc<Description>,
     pub(crate) readers: usize,
+    pub(crate) holds_misfits: bool,
 }
 
 /// A statement with its arguments, which gives some of the rows of another.
@@ -157,6 +168,23 @@ impl Statement {
     pub fn accepts(&self, arguments: Option<&[Value]>) -> bool {
         let mut parameters = self.request.parameters.iter().enumerate();
         parameters.all(|(position, ty)| self.source.driver.accepts(ty, arguments.and_then(|given| given.get(position))))
+    }
+
+    /// The same statement with a further column of text: the message of a value that does not fit its type, which is
+    /// then NULL and no failure. `None` if the source holds no such value.
+    pub fn noting_misfits(&self) -> Option<Self> {
+        let Request { sql, parameters, columns, .. } = Some(&*self.request).filter(|_| self.holds_misfits)?;
+        let request = Request { notes_misfits: true, ..Request::new(sql.clone(), parameters.clone(), columns.clone()) };
+        Some(Self {
+            request: Arc::new(request),
+            source: self.source.clone(),
+            description: self.description.clone(),
+            ..*self
+        })
+    }
+
+    pub fn notes_misfits(&self) -> bool {
+        self.request.notes_misfits
     }
 
     /// Nothing is sent before the first poll, and dropping the stream stops the source.

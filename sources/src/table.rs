@@ -1,6 +1,6 @@
 //! A source's tables, as they appear in plans.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use scrim_sql::plan::Table;
 use scrim_types::{Result, Type, Value, error};
 
 use crate::dialect::{Dialect, Origin, Term};
+use crate::order::Arrangement;
 use crate::print::comparison;
 use crate::source::{Description, Source};
 
@@ -37,6 +38,26 @@ pub struct SourceColumn {
     pub(crate) search: Search,
     /// Where the source can compare only columns that share one.
     pub(crate) collation: Option<String>,
+    pub(crate) role: Role,
+}
+
+/// What a plan reads a column for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Role {
+    #[default]
+    Value,
+    /// A card's condition reads it, so a row in which it does not fit its type is left out.
+    Decisive,
+    /// A column of the key, which breaks ties in whatever order the source has for it.
+    Key,
+    /// It breaks ties in the order of insertion.
+    Insertion,
+}
+
+impl Role {
+    pub fn breaks_ties(self) -> bool {
+        matches!(self, Self::Key | Self::Insertion)
+    }
 }
 
 impl SourceColumn {
@@ -86,6 +107,7 @@ pub(crate) struct Layout {
     /// About how many it has, if a range of them can be read by itself.
     pub pages: Option<u32>,
     pub statistics: Statistics,
+    pub arrangement: Arrangement,
 }
 
 #[derive(Clone)]
@@ -100,6 +122,11 @@ pub struct SourceTable {
     pub rows: Option<f64>,
     pub(crate) pages: Option<u32>,
     pub statistics: Statistics,
+    pub(crate) arrangement: Arrangement,
+    /// The positions of the columns that the reader sees as they are, if a card conceals any row or column.
+    pub(crate) shown: Option<BTreeSet<usize>>,
+    /// The query or the filter in the source's own dialect, if it is not a plain table.
+    pub native_sql: Option<Arc<str>>,
 }
 
 impl std::fmt::Debug for SourceTable {
@@ -177,6 +204,9 @@ impl SourceTable {
         if filter.contains('\0') {
             return Err(error!(SYNTAX_ERROR, "the filter holds a NUL character"));
         }
+        let is_output = |position: usize| outputs.contains(&(0, position));
+        let keeps_key = tables.len() == 1
+            && (0..first.columns.len()).all(|position| is_output(position) || !first.columns[position].in_primary_key);
         let (mut list, mut columns) = (Vec::new(), Vec::new());
         for (number, &(table, position)) in outputs.iter().enumerate() {
             let column = &tables[table].table.columns[position];
@@ -192,12 +222,13 @@ impl SourceTable {
             columns.push(Arc::new(SourceColumn {
                 name: name.trim_end().to_owned(),
                 not_null,
-                in_primary_key: false,
+                in_primary_key: keeps_key && column.in_primary_key && !outputs[..number].contains(&(table, position)),
                 ..(**column).clone()
             }));
         }
         // The line breaks end a comment that the filter may end with.
         let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));
-        Ok(Self { from, columns, pages: None, ..first.clone() })
+        let (arrangement, native_sql) = (Arrangement::default(), Some(filter.into()));
+        Ok(Self { from, columns, pages: None, arrangement, native_sql, ..first.clone() })
     }
 }

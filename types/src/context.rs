@@ -1,5 +1,6 @@
 //! The settings and session state on which a conversion or a function may depend.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -52,6 +53,20 @@ impl fmt::Debug for Context {
 }
 
 impl Context {
+    /// What a call or a cast runs under. One that is pinned keeps the moment and the session, and has the default of
+    /// all that a client can set.
+    pub fn pinned_if(&self, is_pinned: bool) -> Cow<'_, Context> {
+        if !is_pinned {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Context {
+            transaction_start: self.transaction_start,
+            statement_start: self.statement_start,
+            session: self.session.clone(),
+            ..Context::default()
+        })
+    }
+
     /// Whether values of this type print as they do under the default settings.
     pub fn formats_as_default(&self, ty: &Type) -> bool {
         let iso = self.date_style.format == DateFormat::Iso;

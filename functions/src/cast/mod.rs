@@ -16,10 +16,20 @@ pub struct Cast {
     pub from: Type,
     pub to: Type,
     pub typmod: i32,
+    /// It runs under the default settings, whatever the client's are.
+    pub is_pinned: bool,
 }
 
 impl Cast {
+    pub fn new(from: Type, to: Type, typmod: i32) -> Self {
+        Self { from, to, typmod, is_pinned: false }
+    }
+
     pub fn apply(&self, context: &Context, value: Value) -> Result<Value> {
+        self.apply_under(&context.pinned_if(self.is_pinned), value)
+    }
+
+    fn apply_under(&self, context: &Context, value: Value) -> Result<Value> {
         let converted = match (&self.from, &self.to, value) {
             // `INTERVAL '3' MONTH` cannot be read without its modifier.
             (Type::Unknown, Type::Interval, Value::Text(text)) => self.to.parse(&text, self.typmod, context)?,
@@ -30,7 +40,7 @@ impl Cast {
 
     pub fn invoke(&self, context: &Context, input: &Vector) -> Result<Vector> {
         use Type::*;
-        let rows = input.array.len();
+        let (rows, context) = (input.array.len(), &*context.pinned_if(self.is_pinned));
         let lanes = Lanes { returns: &self.to, context, vectors: std::slice::from_ref(input) };
         let array = match (&self.from, &self.to) {
             _ if self.is_relabeling() => Ok(input.array.clone()),
@@ -53,7 +63,7 @@ impl Cast {
         let reader = Reader::new(&self.from, &input.array)?;
         let (mut builder, mut charge) = (Builder::new(&self.to, input.array.len()), budget());
         for row in 0..input.array.len() {
-            let value = self.apply(context, reader.value(row)?)?;
+            let value = self.apply_under(context, reader.value(row)?)?;
             charge(&value)?;
             builder.push(&value)?;
         }
@@ -70,6 +80,23 @@ impl Cast {
                     (Unknown | Text | Varchar | Name | Json | NodeTree | Enum(_), Text | Varchar | Bpchar)
                         | (Oid | Reg(_), Oid | Reg(_) | Int8)
                 ))
+    }
+
+    /// Whether it is one of the casts that make the sides of a comparison alike. Each has a fixed cost, and a result
+    /// for every value but a date some 300,000 years away.
+    pub fn is_widening(&self) -> bool {
+        use Type::*;
+        self.is_relabeling()
+            || self.typmod < 0
+                && matches!(
+                    (&self.from, &self.to),
+                    (Int2, Int4 | Int8)
+                        | (Int4, Int8)
+                        | (Int2 | Int4 | Int8, Numeric | Float8)
+                        | (Float4, Float8)
+                        | (Bpchar, Text)
+                        | (Date, Timestamp)
+                )
     }
 
     /// Whether it can never fail.

@@ -132,7 +132,7 @@ impl Request<'_> {
             }
         };
         let (args, arguments) = (0..types.len().max(function.args.len())).map(source).unzip();
-        Ok(Resolution { call: Call { function, args, returns, spread }, arguments })
+        Ok(Resolution { call: Call { function, args, returns, spread, is_pinned: false }, arguments })
     }
 
     fn describe(&self) -> String {

@@ -79,7 +79,7 @@ fn enums_follow_the_order_of_their_labels() {
         [apply("enum_first", &[Value::Null]), apply("enum_last", &[Value::Null])],
         ["sad".into(), "happy".into()]
     );
-    let cast = Cast { from: Type::Text, to: mood, typmod: -1 };
+    let cast = Cast::new(Type::Text, mood, -1);
     assert_eq!(cast.apply(&context, "cross".into()).unwrap_err().state, SqlState::INVALID_TEXT_REPRESENTATION);
 }
 

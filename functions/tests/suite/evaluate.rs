@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
     }
 
     fn cast(&self, datum: Datum, to: &Type, typmod: i32) -> Result<Datum> {
-        let cast = Cast { from: datum.ty.clone(), to: to.clone(), typmod };
+        let cast = Cast::new(datum.ty.clone(), to.clone(), typmod);
         let by_batch = cast.invoke(self.context, &datum.column()?).and_then(|it| Reader::new(to, &it.array)?.value(1));
         let by_row = cast.apply(self.context, datum.value);
         assert!(by_row.is_ok() || !cast.is_leakproof(), "{cast:?} is marked leakproof");

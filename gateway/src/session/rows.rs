@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use scrim_planner::{Engine, Format, Plan, RowChunk, RowChunks, Scope, Traffic};
+use scrim_planner::{Engine, Format, Plan, RowChunk, RowChunks, Scope, Terms, Traffic};
 use scrim_sql::OutputColumn;
 use scrim_types::{Context, Result, Value, utf8};
 
@@ -34,6 +34,8 @@ pub struct Rows {
     pub position: u64,
     pub traffic: Traffic,
     scope: Scope,
+    /// Those of the plan, once they have been renewed.
+    renewed: Option<Terms>,
     source: Source,
     /// Those of `source` and `unread`.
     formats: Vec<Format>,
@@ -55,6 +57,7 @@ impl Rows {
             position: 0,
             traffic: Traffic::default(),
             scope,
+            renewed: None,
             source,
             formats: Vec::new(),
             unread: RowChunk::default(),
@@ -69,7 +72,16 @@ impl Rows {
             chunk.push(row.len() as i16, &fields);
         }
         let (formats, source) = (vec![Format::Text; columns.len()], Source::Running(stream::iter([Ok(chunk)]).boxed()));
-        Self { columns, position: 0, traffic: Traffic::default(), scope, source, formats, unread: RowChunk::default() }
+        Self {
+            columns,
+            position: 0,
+            traffic: Traffic::default(),
+            scope,
+            renewed: None,
+            source,
+            formats,
+            unread: RowChunk::default(),
+        }
     }
 
     /// Those that it holds until its first read.
@@ -90,6 +102,12 @@ impl Rows {
         formats: &[Format],
         encoding: &Encoding,
     ) -> Result<Option<RowChunk>> {
+        if let Columns::Of(plan) = &self.columns
+            && !self.is_finished()
+            && let Some(renewed) = engine.renew(self.renewed.as_ref().unwrap_or(plan.terms()), &self.scope).await?
+        {
+            self.renewed = Some(renewed);
+        }
         while self.unread.rows == 0 {
             match &mut self.source {
                 Source::Waiting(plan, arguments) => {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use scrim_catalog::{Card, FreeSql, Model, Service, SqlKind};
-use scrim_sql::plan::{Op, Rel};
+use scrim_sql::plan::{Op, Rel, Removal};
 use scrim_sql::{Bound, Catalog, Flavor, NodeEnum, Options, Relation, RelationName, Statement};
 use scrim_types::{Context, Result, Type, error};
 
@@ -37,7 +37,9 @@ impl Cards<'_> {
             .map(|name| position_of(outputs.clone(), name))
             .collect::<Option<_>>()
             .unwrap_or_default();
-        let query = site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), true);
+        let removal =
+            if matches!(definition.kind, SqlKind::Generated { .. }) { Removal::BySteps } else { Removal::ByConditions };
+        let query = site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), removal);
         if let (Rel::Barrier { card, .. }, SqlKind::Generated { hides_rows: false }) = (&query.plan, definition.kind) {
             self.effects.borrow_mut().push((card.clone(), Effect::HidesNothing));
         }

@@ -7,10 +7,11 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use scrim_catalog::{HopType, JsonField, JsonSource, Trim};
 use scrim_formats::{Converter, Extraction, Format, JsonPath, Match, sql_type};
-use scrim_sql::plan::{Column, Expr, Extended, Extender, Extension, Handle, Rel};
+use scrim_sql::plan::{Column, Expr, Extended, Extender, Extension, Handle, Rel, Removal};
 use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Batch, Builder, Error, Reader, Result, Type, Value};
 
+use super::faults::Faults;
 use super::{CardPlan, Cards, Site, position_of};
 use crate::redact::Blame;
 
@@ -90,7 +91,8 @@ impl Cards<'_> {
             }),
         };
         let plan = plan.compute(values);
-        let query = if secret { site.guard(plan, outputs, true, false) } else { Query { plan, columns: outputs } };
+        let query =
+            if secret { site.guard(plan, outputs, true, Removal::None) } else { Query { plan, columns: outputs } };
         Ok(CardPlan { query, key: site.card.key() })
     }
 }
@@ -132,8 +134,13 @@ impl Extender for JsonFields {
         self.fields.iter().any(|field| field.repeated)
     }
 
+    fn defers_faults(&self) -> bool {
+        true
+    }
+
     fn start(self: Arc<Self>, wanted: Vec<usize>) -> Box<dyn Extension> {
-        Box::new(Extracting { card: self, previous: vec![Value::Null; wanted.len()], wanted })
+        let (faults, wanted) = Faults::of(&wanted);
+        Box::new(Extracting { card: self, previous: vec![Value::Null; wanted.len()], wanted: wanted.to_vec(), faults })
     }
 }
 
@@ -142,6 +149,7 @@ struct Extracting {
     wanted: Vec<usize>,
     /// The last value of each field that repeats.
     previous: Vec<Value>,
+    faults: Faults,
 }
 
 impl Extension for Extracting {
@@ -161,21 +169,33 @@ impl Extracting {
             documents.read_into(row, &mut slot)?;
             let text = match &slot {
                 Value::Bytes(bytes) => {
-                    Some(scrim_types::utf8(bytes).map_err(|_| blame.error("the document is not UTF-8"))?)
+                    scrim_types::utf8(bytes).map(Some).map_err(|_| blame.error("the document is not UTF-8"))
                 }
-                other => other.as_text(),
+                other => Ok(other.as_text()),
             };
-            let found = extraction.rows(text, &self.wanted);
-            let (columns, rows) =
-                found.map_err(|(field, reason)| field.map_or(blame, |field| &fields[field].blame).error(reason))?;
+            let blamed = |(field, reason): (Option<usize>, &str)| {
+                field.map_or(blame, |field| &fields[field].blame).error(reason)
+            };
+            let (columns, rows) = match text.and_then(|text| extraction.rows(text, &self.wanted).map_err(blamed)) {
+                Ok(found) => found,
+                Err(fault) if self.faults.are_wanted() => {
+                    origins.push(row);
+                    for (slot, builder) in builders.iter_mut().enumerate() {
+                        self.faults.note(slot, builder, Err(fault.clone()))?;
+                    }
+                    continue;
+                }
+                Err(fault) => return Err(fault),
+            };
             origins.resize(origins.len() + rows, row);
-            for (((matches, builder), previous), &field) in
-                columns.into_iter().zip(&mut builders).zip(&mut self.previous).zip(&self.wanted)
-            {
-                matches.into_iter().try_for_each(|found| fields[field].push(found, builder, previous))?;
+            for (slot, (matches, builder)) in columns.into_iter().zip(&mut builders).enumerate() {
+                for found in matches {
+                    let pushed = fields[self.wanted[slot]].push(found, builder, &mut self.previous[slot]);
+                    self.faults.note(slot, builder, pushed)?;
+                }
             }
         }
-        let columns = builders.iter_mut().map(Builder::finish).collect();
+        let columns = self.faults.finish(&mut builders);
         Ok(Extended { origins: (origins.len() != args.rows).then_some(origins), columns })
     }
 }
@@ -194,23 +214,30 @@ impl Extender for Field {
         self.repeated
     }
 
-    fn start(self: Arc<Self>, _: Vec<usize>) -> Box<dyn Extension> {
-        Box::new(Converting { field: self, previous: Value::Null })
+    fn defers_faults(&self) -> bool {
+        true
+    }
+
+    fn start(self: Arc<Self>, wanted: Vec<usize>) -> Box<dyn Extension> {
+        Box::new(Converting { field: self, previous: Value::Null, faults: Faults::of(&wanted).0 })
     }
 }
 
 struct Converting {
     field: Arc<Field>,
     previous: Value,
+    faults: Faults,
 }
 
 impl Extension for Converting {
     fn extend(&mut self, args: Batch) -> BoxFuture<'_, Result<Extended>> {
         let mut builder = Builder::new(&sql_type(self.field.hop_type), args.rows);
         let mut texts = args.columns[0].as_string_view().iter();
-        let pushed =
-            texts.try_for_each(|text| self.field.push(text.and_then(Match::of), &mut builder, &mut self.previous));
-        ready(pushed.map(|()| Extended { origins: None, columns: vec![builder.finish()] })).boxed()
+        let pushed = texts.try_for_each(|text| {
+            let pushed = self.field.push(text.and_then(Match::of), &mut builder, &mut self.previous);
+            self.faults.note(0, &mut builder, pushed)
+        });
+        ready(pushed.map(|()| Extended { origins: None, columns: self.faults.finish(&mut [builder]) })).boxed()
     }
 }
 

@@ -109,6 +109,10 @@ impl Kernel for Converting {
         "convert"
     }
 
+    fn rejects_values(&self) -> bool {
+        true
+    }
+
     fn evaluate(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
         let (values, mut results) =
             (Reader::new(&self.from, &args[0].expand(rows)?)?, Builder::new(&sql_type(self.to), rows));

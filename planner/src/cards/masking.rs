@@ -2,7 +2,7 @@
 
 use scrim_catalog::{Masking, Replacement};
 use scrim_sql::OutputColumn;
-use scrim_sql::plan::Column;
+use scrim_sql::plan::{Column, Removal};
 use scrim_types::Result;
 
 use super::{CardPlan, Cards, Site, position_of};
@@ -50,6 +50,6 @@ impl Cards<'_> {
                 .is_none_or(|pattern| matches!(pattern.replacement, Replacement::Synthetic(_)))
         };
         let key = if own_key.iter().all(tells_rows_apart) { own_key } else { Vec::new() };
-        Ok(CardPlan { query: site.guard(plan.compute(values), outputs, true, false), key })
+        Ok(CardPlan { query: site.guard(plan.compute(values), outputs, true, Removal::None), key })
     }
 }

@@ -5,6 +5,7 @@
 mod around;
 mod declared;
 mod drift;
+mod faults;
 mod file;
 mod free_sql;
 mod json;
@@ -15,6 +16,8 @@ mod pipeline;
 mod policy;
 mod policy_masks;
 mod read;
+mod settings;
+mod standing;
 mod table;
 mod visual;
 mod widening;
@@ -28,10 +31,13 @@ pub use mapping::{as_hop_value, hop_type_of};
 pub use policy::ParsedCondition;
 use scrim_catalog::{Card, CardId, Definition, Fault, Model, Problem, Service};
 use scrim_sources::{Description, Source, SourceId};
-use scrim_sql::plan::{Barrier, Rel};
+use scrim_sql::plan::{Barrier, Rel, Removal};
 use scrim_sql::{OutputColumn, Query, Relation, quote_name};
 use scrim_types::{Error, Result, SqlState, stable_oid};
+pub use settings::acting_function;
+pub use standing::Standing;
 
+use crate::conceal::note_shown_columns;
 use crate::redact::Blame;
 use crate::scope::Rights;
 use crate::snapshot::Snapshot;
@@ -92,6 +98,11 @@ impl<'a> Cards<'a> {
         }
     }
 
+    /// The same sources for another reader.
+    pub fn for_reader<'r>(&'r self, rights: &'r Rights) -> Cards<'r> {
+        Cards::new(self.snapshot, self.known, Some(rights))
+    }
+
     /// While there are any, the errors that cards give mean nothing.
     pub fn undescribed(&self) -> Vec<Arc<Source>> {
         self.undescribed.borrow().values().cloned().collect()
@@ -110,7 +121,8 @@ impl<'a> Cards<'a> {
     pub fn relation(&self, service: &Service, card: &Card) -> Result<Relation> {
         let model = service.model.as_ref().map_err(unservable)?;
         let site = Site { service, model, card };
-        let CardPlan { query, key } = self.plan(site)?;
+        let CardPlan { mut query, key } = self.plan(site)?;
+        settings::pin_settings(&mut query.plan).map_err(|reason| site.fault(reason))?;
         let mut query = mapping::apply(site, query)?;
         mark_origins(&mut query, service, card);
         Ok(Relation { schema: service.name.clone(), query, key })
@@ -203,8 +215,11 @@ impl<'a> Site<'a> {
     }
 
     /// Puts a barrier on top of the card's plan.
-    fn guard(self, plan: Rel, columns: Vec<OutputColumn>, secret: bool, removes_rows: bool) -> Query {
-        let card = Arc::new(Barrier { name: qualified_name(self.service, self.card), secret, removes_rows });
+    fn guard(self, mut plan: Rel, columns: Vec<OutputColumn>, secret: bool, removal: Removal) -> Query {
+        if secret {
+            note_shown_columns(&mut plan);
+        }
+        let card = Arc::new(Barrier::new(qualified_name(self.service, self.card), secret, removal));
         let named = columns.iter().map(|column| column.name.clone()).zip(plan.columns()).collect();
         Query { plan: Rel::Barrier { input: Box::new(plan), card, columns: named }, columns }
     }

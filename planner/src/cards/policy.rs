@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use scrim_catalog::{Card, Condition, Fault, Filter, MaskKind, Model, Problem, Restrictions, Subject};
-use scrim_sql::plan::{Column, Expr, Op, Rel};
+use scrim_sql::plan::{Column, Expr, Op, Rel, Removal};
 use scrim_sql::{NodeEnum, Options, OutputColumn, Query};
 use scrim_types::{Context, Error, Result, Type};
 
 use super::free_sql::{ModelNames, parse_condition};
 use super::policy_masks::missing;
+use super::settings::pin_settings;
 use super::widening::{Change, Effect, may_widen};
 use super::{CardPlan, Cards, Site, unservable};
 use crate::redact::is_harmless;
@@ -106,7 +107,8 @@ impl<'a> Cards<'a> {
     }
 
     fn guard_policy(&self, site: Site, plan: Rel, columns: Vec<OutputColumn>, effect: Effect) -> Query {
-        let query = site.guard(plan, columns, true, matches!(effect, Effect::Filters));
+        let removal = if matches!(effect, Effect::Filters) { Removal::ByConditions } else { Removal::None };
+        let query = site.guard(plan, columns, true, removal);
         if let Rel::Barrier { card, .. } = &query.plan {
             self.effects.borrow_mut().push((card.clone(), effect));
         }
@@ -177,6 +179,9 @@ impl<'a> Cards<'a> {
             true => error,
             false => self.fail(unreadable(filter, condition, &error.message)),
         })?;
+        // So that a fault is laid on this condition, and is found for every role.
+        pin_settings(&mut Rel::unit().filter(vec![test.clone()]))
+            .map_err(|reason| self.fail(unreadable(filter, condition, &reason)))?;
         Ok(self.rights.map_or(Expr::bool(false), |rights| parsed.supply(test, &rights.attributes)))
     }
 }

@@ -10,6 +10,7 @@ use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Error, Result, Type};
 
 use super::{CardPlan, Cards, Site, position_of, unservable};
+use crate::conceal::note_shown_columns;
 use crate::snapshot::table_name;
 
 impl Cards<'_> {
@@ -24,16 +25,23 @@ impl Cards<'_> {
         let positions =
             names.iter().map(|name| self.physical_position(site, &table, name)).collect::<Result<Vec<_>>>()?;
         let (wanted, key) = (names.into_iter().zip(positions), site.card.key());
+        let wanted: Vec<_> = wanted.collect();
+        let omits_columns = (0..physical.len()).any(|position| !wanted.iter().any(|(_, own)| *own == position));
+        let noted = |mut query: Query| {
+            if omits_columns {
+                note_shown_columns(&mut query.plan);
+            }
+            query
+        };
         if self.restrictions(site.model, site.card).is_empty() {
-            return Ok(CardPlan { query: scan(table, wanted), key });
+            return Ok(CardPlan { query: noted(scan(table, wanted.into_iter())), key });
         }
         // A policy may read columns that this card leaves out.
-        let wanted: Vec<_> = wanted.collect();
         let query = scan(table, physical.iter().map(|column| column.name.as_str()).zip(0..));
         let key_in_table = key.iter().map(|&position| wanted[position].1).collect();
         let whole = self.restrict(site, CardPlan { query, key: key_in_table })?;
         let key = if whole.key.is_empty() { Vec::new() } else { key };
-        Ok(CardPlan { query: pick(whole.query, wanted), key })
+        Ok(CardPlan { query: noted(pick(whole.query, wanted)), key })
     }
 
     /// The card's physical table, with all its columns.

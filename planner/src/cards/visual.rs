@@ -2,7 +2,7 @@
 
 use scrim_catalog::{ColumnRef, JoinKind as Kind, VisualQuery};
 use scrim_sources::{NativeJoin, SourceTable};
-use scrim_sql::plan::{Column, Expr, JoinKind, Rel};
+use scrim_sql::plan::{Column, Expr, JoinKind, Rel, Removal};
 use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Context, Error, Result};
 
@@ -20,8 +20,9 @@ impl Cards<'_> {
         let joined = native.map_or_else(|| self.in_gateway(site, query, &sites), Ok)?;
         // A filter may use columns that no card shows.
         let secret = query.filter.is_some() || sites.iter().any(|&table| self.is_out_of_sight(table));
-        let removes_rows = query.filter.is_some() || !query.joins.is_empty();
-        let query = if secret { site.guard(joined.plan, joined.columns, true, removes_rows) } else { joined };
+        let removal =
+            if query.filter.is_some() || !query.joins.is_empty() { Removal::ByConditions } else { Removal::None };
+        let query = if secret { site.guard(joined.plan, joined.columns, true, removal) } else { joined };
         Ok(CardPlan { query, key: site.card.key() })
     }
 

@@ -54,7 +54,7 @@ impl Estimate {
         let of = |input: &Rel| Self::new(input, sees_hidden);
         let scaled = |estimate: Self, factor: f64| Self { rows: estimate.rows * factor, ..estimate };
         match plan {
-            Rel::Barrier { card, .. } if card.secret && card.removes_rows && !sees_hidden => Self::plain(OPAQUE_ROWS),
+            Rel::Barrier { card, .. } if card.hides_rows() && !sees_hidden => Self::plain(OPAQUE_ROWS),
             Rel::Scan { .. } if let Some(fragment) = Fragment::of(plan) => {
                 match sees_hidden || fragment.secrets.is_empty() {
                     true => fragment.estimate.clone(),

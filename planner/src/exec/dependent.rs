@@ -14,7 +14,7 @@ use scrim_types::{Result, Value};
 use super::program::Program;
 use super::{Execution, Held, island};
 use crate::estimate::Estimate;
-use crate::optimize::{equi_key, push_filters};
+use crate::optimize::{MAX_COMPARISONS, equi_key, push_filters};
 use crate::place::Fragment;
 
 /// A side whose tables have fewer rows than this is read whole.
@@ -88,8 +88,16 @@ fn narrowed(
         }
     }
     let Some((share, column, keys)) = best else { return Ok(second) };
-    let list = Expr::new(Op::Parameter(execution.parameters.len()), Vec::new(), column.ty.array_of());
-    Arc::make_mut(&mut execution.parameters).push(Ok(Value::Array(keys.into())));
+    // Beside other tests, only a list that is known to be short crosses the barrier of a card that hides rows.
+    let hides_rows = |rel: &Rel| {
+        rel.hides_rows() || Fragment::of(rel).is_some_and(|it| it.original.any(&mut |rel| rel.hides_rows()))
+    };
+    let list = if keys.len() <= MAX_COMPARISONS / 2 && second.any(&mut |rel| hides_rows(rel)) {
+        Expr::literal(Value::Array(keys.into()), column.ty.array_of())
+    } else {
+        Arc::make_mut(&mut execution.parameters).push(Ok(Value::Array(keys.into())));
+        Expr::new(Op::Parameter(execution.parameters.len() - 1), Vec::new(), column.ty.array_of())
+    };
     let columns = second.columns();
     let filtered = push_filters(second.filter(vec![column.clone().is_among(list.clone())]));
     Ok(sent_to_sources(execution, filtered, &list, share)?.select(&columns))

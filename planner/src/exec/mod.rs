@@ -39,7 +39,7 @@ pub use program::evaluate_literals;
 use read_ahead::ReadAhead;
 pub use runtime::Runtime;
 use scrim_sources::{Batches, Format, RowChunks};
-use scrim_sql::plan::{Barrier, Column, Expr, Handle, Rel, SubqueryKind, Table};
+use scrim_sql::plan::{Barrier, Column, Expr, Handle, Op, Rel, SubqueryKind, Table};
 use scrim_types::{Batch, Context, Error, Reader, Result, Type, Value, bail, error};
 use tokio::sync::OnceCell;
 pub use traffic::{SourceCall, Traffic};
@@ -150,7 +150,7 @@ impl Execution {
     pub fn constant(&self, expr: &Expr) -> Result<Value> {
         match (&expr.op, expr.as_literal()) {
             (_, Some(value)) => Ok(value.clone()),
-            (scrim_sql::plan::Op::Parameter(index), _) => self.parameter(*index),
+            (Op::Parameter(index), _) => self.parameter(*index),
             _ => Program::compile(expr, &[], self)?.value(),
         }
     }
@@ -160,6 +160,17 @@ impl Execution {
             .get(index)
             .cloned()
             .unwrap_or_else(|| Err(error!(UNDEFINED_PARAMETER, "there is no parameter ${}", index + 1)))
+    }
+
+    /// The failure of a subquery that a card's condition reads must not wait for a hidden row to need it.
+    fn require_subqueries(&self, barrier: &Rel) -> Result<()> {
+        let failures = self.parameters.iter().enumerate().filter(|(_, value)| value.is_err() && barrier.hides_rows());
+        for (index, failure) in failures {
+            if barrier.any_expr(&mut |expr| expr.op == Op::Parameter(index)) {
+                failure.clone()?;
+            }
+        }
+        Ok(())
     }
 
     /// Long loops ask, so that a cancelled statement stops using its core.
@@ -223,7 +234,8 @@ impl Execution {
             }
             Rel::Barrier { input, card, .. } => {
                 let cards = [card.clone()];
-                let rows = self.stream(input).map_err(|error| redact(error, &cards))?;
+                let rows = self.require_subqueries(plan).and_then(|()| self.stream(input));
+                let rows = rows.map_err(|error| redact(error, &cards))?;
                 Ok(rows.map_err(move |error| redact(error, &cards)).boxed())
             }
             Rel::Shared { key, input } => self.shared(key, input),
@@ -413,6 +425,8 @@ fn is_long(plan: &Rel) -> bool {
 /// Whether the rows come in an order that a query may rely on.
 pub fn is_ordered(plan: &Rel) -> bool {
     match plan {
+        // Whether a secret card sorts must not show in the plan above it.
+        _ if plan.is_secret() => true,
         Rel::Join { .. } | Rel::Aggregate { .. } => plan.inputs().into_iter().any(is_ordered),
         Rel::Scan { .. } => false,
         Rel::Sort { .. } | Rel::Values { .. } | Rel::Union { .. } | Rel::Expand { .. } | Rel::Recursive { .. } => true,

@@ -13,6 +13,7 @@ use scrim_types::{Batch, Context, Error, Reader, Result, Type, Value, Vector};
 
 use super::Execution;
 use super::search::Search;
+use crate::redact::is_harmless;
 
 pub struct Program {
     step: Step,
@@ -66,6 +67,8 @@ impl Compiler<'_> {
                 let execution = self.execution.ok_or_else(|| Error::internal("a parameter has no value yet"))?;
                 constant(execution.parameter(*index).and_then(|value| Vector::constant(&expr.ty, &value)))
             }
+            Op::Hint => Step::Constant(Vector::constant(&Type::Bool, &true.into())?),
+            Op::Once => return self.compile(&expr.args[0], false),
             Op::Subquery(..) => return Err(Error::internal("a subquery was left in an expression")),
             op => {
                 let is_constant = self.compile_args(expr, conditional, &mut program.args)?;
@@ -195,6 +198,7 @@ impl Program {
             Op::Not => booleans(boolean::not(first()?.as_boolean())?),
             Op::IsNull => booleans(boolean::is_null(&first()?)?),
             Op::IsTrue => booleans(true_rows(&first()?)),
+            Op::Passes => booleans(self.args[0].passes(batch)?),
             Op::And | Op::Or => self.connect(batch, *op == Op::Or),
             Op::Case | Op::Coalesce => self.choose(batch, *op == Op::Case),
             Op::Greatest => self.extreme(batch, Comparison::Gt),
@@ -215,8 +219,27 @@ impl Program {
             Op::Let(_) => {
                 self.args[1].evaluate(&Batch::new([batch.columns.as_slice(), &[first()?]].concat(), batch.rows))
             }
-            Op::Column(_) | Op::Literal(_) | Op::Parameter(_) | Op::Quantified { .. } | Op::Subquery(..) => {
-                Err(Error::internal("an operator was not compiled"))
+            Op::Column(_)
+            | Op::Literal(_)
+            | Op::Parameter(_)
+            | Op::Quantified { .. }
+            | Op::Subquery(..)
+            | Op::Once
+            | Op::Hint => Err(Error::internal("an operator was not compiled")),
+        }
+    }
+
+    /// Which rows a condition is true of. A batch on which it fails is halved until the rows at fault are alone.
+    fn passes(&self, batch: &Batch) -> Result<BooleanArray> {
+        match self.array(batch) {
+            Ok(values) => Ok(true_rows(&values)),
+            Err(error) if is_harmless(&error) => Err(error),
+            Err(_) if batch.rows == 1 => Ok(vec![false].into()),
+            Err(_) => {
+                let half = batch.rows / 2;
+                let (first, second) =
+                    (self.passes(&batch.slice(0, half))?, self.passes(&batch.slice(half, batch.rows - half))?);
+                Ok(first.iter().chain(&second).collect())
             }
         }
     }

@@ -20,13 +20,14 @@ pub type Names = HashMap<ColumnId, String>;
 /// The names of the columns of a bound plan that its reader may know.
 pub fn column_names(plan: &Rel, admin: bool) -> Names {
     fn collect(plan: &Rel, admin: bool, names: &mut Names) {
-        if admin || !matches!(plan, Rel::Barrier { card, .. } if card.secret) {
+        if admin || !plan.is_secret() {
             plan.inputs().into_iter().for_each(|input| collect(input, admin, names));
             plan.exprs().into_iter().for_each(|expr| expr.plans(&mut |subquery| collect(subquery, admin, names)));
         }
         match plan {
             Rel::Barrier { columns, .. } => {
-                names.extend(columns.iter().map(|(name, column)| (column.id, quote_name(name))))
+                let named = columns.iter().filter(|(name, _)| !name.is_empty());
+                names.extend(named.map(|(name, column)| (column.id, quote_name(name))))
             }
             Rel::Scan { table, columns } => {
                 let Some(table) = table.downcast::<SourceTable>() else { return };
@@ -239,6 +240,9 @@ impl<'a> Describer<'a> {
             Op::Least => "LEAST",
             Op::Row => "ROW",
             Op::Let(_) => "LET",
+            Op::Passes => "PASSES",
+            Op::Once => "ONCE",
+            Op::Hint => "HINT",
             Op::Subquery(..) => "SUBQUERY",
         };
         format!("{name}({})", self.list(&expr.args, ", "))

@@ -1,11 +1,12 @@
 //! Moves each predicate as far down as it keeps its meaning.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use scrim_functions::Comparison;
 use scrim_sql::plan::{Column, ColumnId, ColumnSet, Expr, JoinKind, Op, Rel, Test};
 
-use super::barrier;
+use super::barrier::{self, Crossing};
 
 /// A predicate that would grow beyond this by taking in a projection's expressions stays above it.
 const MAX_GROWTH: usize = 200;
@@ -49,6 +50,10 @@ fn push(plan: Rel, arriving: Vec<Expr>) -> Rel {
             });
             Rel::Union { inputs: inputs.collect(), columns }.filter(staying)
         }
+        Rel::Barrier { input, mut card, columns } => {
+            let Crossing { beneath, above } = barrier::cross(Arc::make_mut(&mut card), &input, arriving);
+            Rel::Barrier { input: Box::new(push(*input, beneath)), card, columns }.filter(above)
+        }
         Rel::Shared { .. } | Rel::Recursive { .. } => plan.map_inputs(push_filters).filter(arriving),
         plan => {
             let (mut moving, staying) = split(arriving, |predicate| passes(&plan, predicate));
@@ -61,7 +66,6 @@ fn push(plan: Rel, arriving: Vec<Expr>) -> Rel {
 fn passes(plan: &Rel, predicate: &Expr) -> bool {
     match plan {
         Rel::Sort { .. } => true,
-        Rel::Barrier { .. } => barrier::admits_predicate(predicate),
         Rel::Expand { input, .. } => predicate.columns().is_subset(&input.column_set()),
         Rel::Extend { input, extender, .. } => {
             !extender.reads_earlier_rows() && predicate.columns().is_subset(&input.column_set())

@@ -4,6 +4,7 @@
 use scrim_sql::plan::{Expr, Rel, SortKey};
 
 use super::barrier;
+use super::unique::matches_at_most_once;
 
 pub fn push_limits(plan: Rel) -> Rel {
     match plan.map_inputs(push_limits) {
@@ -25,7 +26,7 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
                 None => input.project(items).sort(keys),
             }
         }
-        Rel::Barrier { input, card, columns } if barrier::admits_sort(&keys, &columns) => {
+        Rel::Barrier { input, card, columns } if barrier::admits_sort(&card, &keys, &columns) => {
             Rel::Barrier { input: Box::new(sort(*input, keys)), card, columns }
         }
         Rel::Extend { input, args, extender, columns }
@@ -36,6 +37,7 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
         {
             Rel::Extend { input: Box::new(sort(*input, keys)), args, extender, columns }
         }
+        Rel::Filter { input, predicates } if matches_at_most_once(&input, &predicates) => input.filter(predicates),
         input => input.sort(keys),
     }
 }
@@ -43,7 +45,7 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
 fn limit(input: Rel, count: Option<Expr>, offset: Option<Expr>) -> Rel {
     match input {
         Rel::Project { input, items } => limit(*input, count, offset).project(items),
-        Rel::Barrier { input, card, columns } if count.iter().chain(&offset).all(barrier::admits_limit) => {
+        Rel::Barrier { input, card, columns } if barrier::admits_limit(&card, count.iter().chain(&offset)) => {
             Rel::Barrier { input: Box::new(limit(*input, count, offset)), card, columns }
         }
         Rel::Extend { input, args, extender, columns }

@@ -9,18 +9,23 @@ mod sharing;
 mod simplify;
 mod unique;
 
+pub use barrier::MAX_COMPARISONS;
 pub use filters::{is_test_against_constant, push_filters, rejects_nulls, split};
 pub use joins::equi_key;
 use scrim_sql::plan::Rel;
+pub use unique::{is_unique, matches_at_most_once};
 
 /// The result has the same columns, in the same order.
 pub fn optimize(plan: Rel) -> Rel {
     let columns = plan.columns();
-    let plan = sharing::inline_cheap_queries(plan);
-    // Pruning comes first because it merges the projections that would stand in the way of the rest.
-    let plan = prune::prune(simplify::simplify(plan), &columns);
-    let plan = each_query(plan, |plan| limits::push_limits(joins::order_joins(filters::push_filters(plan))));
+    let plan = each_query(tidy(plan), |plan| limits::push_limits(joins::order_joins(filters::push_filters(plan))));
     prune::prune(plan, &columns)
+}
+
+/// The first passes, which move nothing. Pruning also merges the projections that would stand in the way of the rest.
+pub fn tidy(plan: Rel) -> Rel {
+    let columns = plan.columns();
+    prune::prune(simplify::simplify(sharing::inline_cheap_queries(plan)), &columns)
 }
 
 /// Runs a pass on a plan and on the plan of each subquery.

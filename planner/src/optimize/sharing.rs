@@ -14,7 +14,7 @@ pub fn inline_cheap_queries(mut plan: Rel) -> Rel {
         match rel {
             Rel::Shared { key, .. } => uses.push(key.clone()),
             // A shared query keeps its card from the source, which shows in a plan. Hidden rows must not decide that.
-            Rel::Barrier { input, card, .. } if card.secret && card.removes_rows => {
+            Rel::Barrier { input, card, .. } if card.hides_rows() => {
                 input.any(&mut |inner| {
                     if let Rel::Shared { key, .. } = inner {
                         hidden.push(key.clone());

@@ -23,7 +23,7 @@ fn identity(expr: &Expr) -> Option<ColumnId> {
 }
 
 /// Whether no two rows have equal values in all of these columns.
-fn is_unique(plan: &Rel, columns: &ColumnSet) -> bool {
+pub fn is_unique(plan: &Rel, columns: &ColumnSet) -> bool {
     match plan {
         Rel::Scan { table, columns: read } => {
             let is_fixed =

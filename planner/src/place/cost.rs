@@ -12,7 +12,7 @@ const MANY_GROUPS: f64 = 50_000.0;
 pub fn has_heavy_grouping(plan: &Rel) -> bool {
     match plan {
         // Whether the card goes to its source whole shows in a plan, so its hidden rows must not decide that.
-        Rel::Barrier { card, .. } if card.secret && card.removes_rows => false,
+        Rel::Barrier { card, .. } if card.hides_rows() => false,
         Rel::Limit { input, count: Some(_), .. } if can_stop_early(input) => false,
         Rel::Aggregate { input, keys, .. } if is_heavy(input, keys.iter().map(|(_, key)| key)) => true,
         _ => {

@@ -17,7 +17,7 @@ const MAX_GROUPS: f64 = 5000.0;
 pub fn factor_sums(mut plan: Rel) -> Result<Rel> {
     match &plan {
         // Whether a card goes to its source whole shows in a plan, so its hidden rows must not decide it.
-        Rel::Barrier { card, .. } if card.secret && card.removes_rows => return Ok(plan),
+        Rel::Barrier { card, .. } if card.hides_rows() => return Ok(plan),
         Rel::Aggregate { input, calls, .. } if calls.iter().flat_map(|call| &call.args).any(is_product) => {
             let estimate = Estimate::public(input);
             if estimate.rows >= MIN_ROWS {

@@ -50,6 +50,23 @@ impl Fragment {
         Rel::scan(Handle(Arc::new(self)), columns)
     }
 
+    /// The same with a last column, `fault`. See [`Statement::noting_misfits`].
+    pub fn noting_misfits(&self, fault: &Column) -> Option<Self> {
+        let statement = Arc::new(Some(&self.statement).filter(|own| !own.notes_misfits())?.noting_misfits()?);
+        let with_column = |fallback: Rel| fallback.extend(vec![(fault.id, Expr::null(fault.ty.clone()))]);
+        Some(Self {
+            planned: statement.clone(),
+            statement,
+            parameters: self.parameters.clone(),
+            secrets: self.secrets.clone(),
+            original: self.original.clone(),
+            printed_parameters: self.printed_parameters.clone(),
+            fallback: self.fallback.clone().map(with_column),
+            estimate: self.estimate.clone(),
+            division: Division::Whole,
+        })
+    }
+
     pub fn can_be_narrowed(&self) -> bool {
         self.printed_parameters.is_some()
     }
@@ -57,10 +74,13 @@ impl Fragment {
     /// The same with only the rows that pass `tests`, which are about this `share` of them. Each test is of a value
     /// against an array that `execution` can compute.
     pub fn narrowed(&self, mut tests: Vec<Expr>, share: f64, execution: &Execution) -> Result<Option<Self>> {
-        if let Some(narrowed) = self.filtered(tests.clone(), share, execution) {
+        // A hint can always be printed, if only as nothing.
+        let is_hinted = tests.iter().any(|test| test.op == Op::Hint);
+        if let Some(narrowed) = (!is_hinted).then(|| self.filtered(tests.clone(), share, execution)).flatten() {
             return Ok(Some(narrowed));
         }
         for test in &mut tests {
+            let test = if test.op == Op::Hint { &mut test.args[0] } else { test };
             let (Op::Quantified { .. }, [_, list]) = (&test.op, &mut test.args[..]) else { return Ok(None) };
             let keys = execution.constant(list)?;
             if keys.as_array().is_none_or(|keys| keys.elements().len() > MAX_LISTED_KEYS) {
@@ -87,8 +107,10 @@ impl Fragment {
         };
         let mut estimate = self.estimate.clone();
         estimate.rows *= share;
+        let statement =
+            if self.statement.notes_misfits() { printed.statement.noting_misfits()? } else { printed.statement };
         Some(Self {
-            statement: Arc::new(printed.statement),
+            statement: Arc::new(statement),
             planned: self.planned.clone(),
             parameters: printed.parameters.iter().map(hoisted).collect::<Option<_>>()?,
             printed_parameters: Some(printed.parameters),

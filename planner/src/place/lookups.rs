@@ -1,6 +1,8 @@
-//! Joins of a few rows to a window query. PostgreSQL computes such a query whole, since it moves no join's keys beneath
-//! a window. So the gateway runs the few rows first, and sends their keys along as a filter, which does get there.
+//! Joins of a few rows to a window query, or to a card that is fenced off. A source computes either whole, since it
+//! moves no join's keys beneath a window or a fence. So the gateway runs the few rows first, and sends their keys along
+//! as a filter, which does get there.
 
+use scrim_sources::removes_as_it_scans;
 use scrim_sql::plan::{ColumnId, Expr, JoinKind, Op, Rel};
 
 use crate::estimate::Estimate;
@@ -10,8 +12,8 @@ const FEW_ROWS: f64 = 1000.0;
 const MANY_ROWS: f64 = 10_000.0;
 
 /// Where the plan `is_secret`, its shape alone decides, since the choice shows in `EXPLAIN`.
-pub fn has_lookup_beside_window(plan: &Rel, is_secret: bool) -> bool {
-    let is_secret = is_secret || matches!(plan, Rel::Barrier { card, .. } if card.secret && card.removes_rows);
+pub fn has_lookup_that_would_scan(plan: &Rel, is_secret: bool) -> bool {
+    let is_secret = is_secret || plan.hides_rows();
     let is_here = match plan {
         Rel::Join { kind: JoinKind::Left, lateral: false, left, right, on } => narrows(left, right, on, is_secret),
         Rel::Join { kind: JoinKind::Inner, lateral: false, left, right, on } => {
@@ -19,18 +21,20 @@ pub fn has_lookup_beside_window(plan: &Rel, is_secret: bool) -> bool {
         }
         _ => false,
     };
-    is_here || plan.inputs().into_iter().any(|input| has_lookup_beside_window(input, is_secret))
+    is_here || plan.inputs().into_iter().any(|input| has_lookup_that_would_scan(input, is_secret))
 }
 
 fn narrows(few: &Rel, many: &Rel, on: &[Expr], is_secret: bool) -> bool {
-    if !many.any(&mut |rel| matches!(rel, Rel::Window { .. })) {
+    let is_fenced = |rel: &Rel| matches!(rel, Rel::Barrier { input, card, .. } if card.hides_rows() && !card.is_sealed && !removes_as_it_scans(input));
+    let has_fence = !is_secret && many.any(&mut |rel| is_fenced(rel));
+    if !has_fence && !many.any(&mut |rel| matches!(rel, Rel::Window { .. })) {
         return false;
     }
     let sides = (few.column_set(), many.column_set());
     let mut keys = on.iter().filter_map(|term| plain_column(equi_key(term, &sides.0, &sides.1)?.1));
     let is_filtered =
         |rel: &Rel| matches!(rel, Rel::Filter { predicates, .. } if predicates.iter().any(is_test_against_constant));
-    keys.any(|key| is_open_partition(many, key, false))
+    keys.any(|key| has_fence || is_open_partition(many, key, false))
         && few.any(&mut |rel| is_filtered(rel))
         && (is_secret || Estimate::public(few).rows <= FEW_ROWS && Estimate::public(many).largest_table >= MANY_ROWS)
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use scrim_functions::Comparison;
-use scrim_sql::plan::{Barrier, Column, ColumnId, Expr, JoinKind, Op, Rel};
+use scrim_sql::plan::{Barrier, Column, ColumnId, Expr, JoinKind, Op, Rel, Removal};
 
 use super::Placer;
 use super::partial::is_repeatable;
@@ -28,7 +28,7 @@ impl Placer<'_> {
         let items = columns.iter().map(|column| Some((column.id, values.get(&column.id)?.clone())));
         Some(Rel::Barrier {
             input: Box::new(rows.project(items.collect::<Option<_>>()?)),
-            card: Arc::new(Barrier { name: cards.join(", "), secret: true, removes_rows: false }),
+            card: Arc::new(Barrier::new(cards.join(", "), true, Removal::None)),
             columns: columns.into_iter().map(|column| (String::new(), column)).collect(),
         })
     }
@@ -39,7 +39,7 @@ impl Placer<'_> {
             return Some(Opened { rows: plan.clone(), values, cards: Vec::new() });
         }
         match plan {
-            Rel::Barrier { input, card, .. } if !card.removes_rows => {
+            Rel::Barrier { input, card, .. } if !card.removes_rows() => {
                 let mut opened = self.opened(input)?;
                 // The name of a card beneath a secret one is not the reader's to see.
                 if card.secret {

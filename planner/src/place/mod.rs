@@ -6,6 +6,7 @@ mod cost;
 mod decorrelate;
 mod division;
 mod factors;
+mod faults;
 mod fragment;
 mod lookups;
 mod masked_joins;
@@ -14,9 +15,10 @@ mod subqueries;
 
 pub use fragment::Fragment;
 use scrim_sources::{Printed, Printer};
-use scrim_sql::plan::{Column, ColumnSet, Expr, JoinKind, Rel, SubqueryKind};
+use scrim_sql::plan::{Column, ColumnSet, Expr, JoinKind, Rel, Removal, SubqueryKind};
 use scrim_types::{Context, Result};
 
+use crate::conceal::shelter_removed_rows;
 use crate::optimize::{equi_key, optimize, split};
 
 /// A plan that is ready to run.
@@ -38,7 +40,7 @@ pub struct Subquery {
 
 pub fn place(plan: Rel, parameters: usize, context: &Context, pushdown: bool) -> Result<Placed> {
     let mut placer = Placer { context, pushdown, parameters, subqueries: Vec::new(), in_secret: false };
-    let plan = optimize(plan);
+    let plan = optimize(shelter_removed_rows(plan));
     let root = placer.place(if pushdown { factors::factor_sums(plan)? } else { plan })?;
     Ok(Placed { root, subqueries: placer.subqueries })
 }
@@ -89,8 +91,13 @@ impl Placer<'_> {
         if plan.exprs().into_iter().any(Expr::has_subquery) || matches!(plan, Rel::Join { lateral: true, .. }) {
             return self.with_subqueries(plan);
         }
-        let secret = matches!(&plan, Rel::Barrier { card, .. } if card.secret);
-        self.secretly(secret, |placer| placer.place_inputs(&mut plan, needed))?;
+        self.secretly(plan.is_secret(), |placer| placer.place_inputs(&mut plan, needed))?;
+        if let Rel::Barrier { input, card, .. } = &mut plan
+            && card.secret
+            && card.removal == Removal::ByConditions
+        {
+            faults::defer_faults(input);
+        }
         Ok(plan)
     }
 
@@ -116,7 +123,7 @@ impl Placer<'_> {
 
     fn print(&self, plan: &Rel) -> Option<Printed> {
         let is_slow_there =
-            || cost::has_heavy_grouping(plan) || lookups::has_lookup_beside_window(plan, self.in_secret);
+            || cost::has_heavy_grouping(plan) || lookups::has_lookup_that_would_scan(plan, self.in_secret);
         self.printer(plan).filter(|_| !is_slow_there())?.print(plan)
     }
 

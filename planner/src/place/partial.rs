@@ -72,7 +72,7 @@ impl Placer<'_> {
             *plan = self.fragment(plan, printed, true)?;
             return Ok(());
         }
-        let secret = matches!(plan, Rel::Barrier { card, .. } if card.secret);
+        let secret = plan.is_secret();
         self.secretly(secret, |placer| {
             plan.inputs_mut().into_iter().try_for_each(|input| placer.place_partial(input, made))
         })
@@ -119,7 +119,7 @@ impl Placer<'_> {
                 items.extend(results.iter().map(Column::item));
                 Some(self.beneath(input, partial, made)?.project(items))
             }
-            Rel::Barrier { input, card, columns } if !(card.secret && card.removes_rows) => {
+            Rel::Barrier { input, card, columns } if !card.hides_rows() => {
                 let mut columns: Vec<_> =
                     columns.iter().filter(|(_, column)| partial.needed.contains(&column.id)).cloned().collect();
                 // A source may give its groups in the order of their raw values, which must not show.

@@ -55,7 +55,7 @@ impl<'a> Reach<'a> {
     }
 
     /// Whether a grant to this name is one to the user.
-    fn answers_to(&self, grantee: &str) -> bool {
+    pub(super) fn answers_to(&self, grantee: &str) -> bool {
         let rights = &self.settings.rights;
         grantee == PUBLIC || grantee == rights.user || rights.roles.contains(grantee)
     }

@@ -11,6 +11,7 @@ use scrim_types::{Batch, Builder, Error, Reader, Result, Value, bail, check_size
 
 use super::contents::{Contents, Writer};
 use super::object::{Column, Object};
+use super::origin::Origins;
 use super::tables::Tables;
 use crate::place::Placed;
 use crate::plan::Plan;
@@ -35,6 +36,7 @@ pub struct Write {
     /// False if the values are known to fit the columns' modifiers.
     pub needs_fitting: bool,
     pub probes: Vec<Probe>,
+    pub origins: Origins,
 }
 
 pub enum Mode {
@@ -171,7 +173,7 @@ impl Changing {
             tables.put(object.clone(), contents);
         }
         change.emptied.iter().for_each(|table| tables.put(table.clone(), Arc::default()));
-        if let Some((Write { table, mode, probes, .. }, writer)) = change.write.as_ref().zip(writer)
+        if let Some((Write { table, mode, probes, origins, .. }, writer)) = change.write.as_ref().zip(writer)
             && (count > 0 || matches!(mode, Mode::Replace))
         {
             let (added, old) = (writer.finish().await?, &tables.require(table.oid, &table.name)?.contents);
@@ -182,6 +184,7 @@ impl Changing {
             };
             let new_rows = (!probes.is_empty() && added.rows() > 0).then(|| Arc::new(added.clone()));
             contents.append(added, table, &tables).await?;
+            contents.origins.extend(origins.iter().cloned());
             tables.put(table.clone(), contents.into());
             for (probe, new_rows) in probes.iter().zip(new_rows.iter().cycle()) {
                 let mut probed = tables.clone();

@@ -11,6 +11,7 @@ use scrim_types::{Batch, Error, Result, Type, check_size, error};
 use tokio::task::JoinHandle;
 
 use super::object::Object;
+use super::origin::Origins;
 use super::storage::{Fields, File, Storage, blocking};
 use super::tables::Tables;
 
@@ -35,6 +36,8 @@ const SMALL_FILE_BYTES: u64 = 256 << 10;
 pub struct Contents {
     pub files: Vec<Arc<File>>,
     pub chunks: Vec<Arc<Chunk>>,
+    /// Of every row that it has held since it was last emptied.
+    pub origins: Origins,
 }
 
 /// Rows in memory, which count against the limit for as long as anything holds them.
@@ -171,7 +174,8 @@ impl Contents {
 
     /// `removed` has a bit for each numbered row. A file that loses few rows only notes them.
     pub async fn without(&self, removed: &BooleanBuffer, table: &Object, tables: &Tables) -> Result<Self> {
-        let (mut rest, mut rewritten, mut start) = (Self::default(), Writer::new(table, tables)?, 0);
+        let mut rest = Self { origins: self.origins.clone(), ..Self::default() };
+        let (mut rewritten, mut start) = (Writer::new(table, tables)?, 0);
         let mut next = |rows| {
             start += rows;
             removed.slice(start - rows, rows)

@@ -4,7 +4,7 @@
 //!    temporary tables. It is cheap to copy and a change makes a new one, so a rollback goes back to an older copy
 //!    and a running query keeps the copy that it began with.
 //! 2. `access` says which of them exist for the user, and [`Names`] binds a statement to those. A `view` is bound
-//!    anew each time, as its reader.
+//!    anew each time, as its reader. A table is closed to those who may not see its `origin`.
 //! 3. `statement` reads a statement into a [`Change`] and a query for its rows, and [`Changing`] applies it.
 //! 4. A table's `contents` are immutable Parquet files in the `storage`, and rows in memory. A temporary table has
 //!    only the latter, and a stored one has them only until it commits.
@@ -18,6 +18,7 @@ mod encoding;
 mod literals;
 mod names;
 mod object;
+mod origin;
 mod scan;
 mod statement;
 mod storage;

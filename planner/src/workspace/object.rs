@@ -25,6 +25,9 @@ pub struct Object {
     pub comment: String,
     /// By the name of a user or a role, or `public`.
     pub grants: BTreeMap<String, BTreeSet<Privilege>>,
+    /// For each grantee of `SELECT`, the users who granted it.
+    #[serde(default)]
+    pub grantors: BTreeMap<String, BTreeSet<String>>,
     pub columns: Vec<Column>,
     /// Counts the dropped ones too, so that no id is used twice.
     pub columns_made: u32,
@@ -150,6 +153,7 @@ impl Object {
             author: author.to_owned(),
             comment: String::new(),
             grants: BTreeMap::new(),
+            grantors: BTreeMap::new(),
             columns: Vec::new(),
             columns_made: 0,
             checks: Vec::new(),

@@ -18,11 +18,12 @@ use tokio::time::{sleep, timeout};
 
 use super::contents::Contents;
 use super::object::Object;
+use super::origin::Origins;
 use super::storage::{File, Storage, blocking};
 use super::tables::{Committed, Edit, Entry, Tables};
 
-/// Of a record and of the files that it lists.
-const FORMAT: u32 = 1;
+/// Of a record and of the files that it lists. Format 1 lacks only origins and grantors, and reads as having none.
+const FORMAT: u32 = 2;
 /// A statement goes on with the last copy if the state takes longer to answer.
 const CATCH_UP_TIME: Duration = Duration::from_secs(1);
 /// Files are reclaimed this long after a commit, and otherwise at the longer interval.
@@ -35,6 +36,8 @@ struct Record {
     version: u64,
     object: Object,
     files: Vec<File>,
+    #[serde(default)]
+    origins: Origins,
 }
 
 #[derive(Deserialize)]
@@ -153,11 +156,11 @@ impl Store {
                     "a workspace has format {format}, and this Scrim reads up to {FORMAT}: upgrade Scrim"
                 );
             }
-            let Record { version, object, mut files, .. } = serde_json::from_str(&text).map_err(damaged)?;
+            let Record { version, object, mut files, origins, .. } = serde_json::from_str(&text).map_err(damaged)?;
             if let Some(storage) = &self.storage {
                 files.iter_mut().for_each(|file| file.name = storage.hold(&file.name));
             }
-            let contents = Contents { files: files.into_iter().map(Arc::new).collect(), chunks: Vec::new() };
+            let contents = Contents { files: files.into_iter().map(Arc::new).collect(), chunks: Vec::new(), origins };
             entries.insert(object.oid, Entry { object: object.into(), contents: contents.into(), version });
         }
         self.publish(revision, entries);
@@ -205,7 +208,8 @@ impl Store {
                 }
                 let files = entry.contents.files.iter().map(|file| File::clone(file)).collect();
                 let version = rand::random();
-                let record = Record { format: FORMAT, version, object: Object::clone(&entry.object), files };
+                let (object, origins) = (Object::clone(&entry.object), entry.contents.origins.clone());
+                let record = Record { format: FORMAT, version, object, files, origins };
                 records
                     .push((oid, Some(serde_json::to_string(&record).map_err(|it| Error::internal(it.to_string()))?)));
                 entries.insert(oid, Entry { version, ..entry });
@@ -247,7 +251,8 @@ fn rebased(Edit { before, after }: &Edit, latest: Option<Entry>) -> Result<Optio
             let is_replaced = |file: &Arc<File>| found.contains(&version(file)) && !left.contains(&version(file));
             let kept = latest.contents.files.iter().filter(|file| !is_replaced(file));
             let added = after.contents.files.iter().filter(|file| !found.contains(&version(file)));
-            let contents = Contents { files: kept.chain(added).cloned().collect(), chunks: Vec::new() };
+            let origins = &latest.contents.origins | &after.contents.origins;
+            let contents = Contents { files: kept.chain(added).cloned().collect(), chunks: Vec::new(), origins };
             Ok(Some(Entry { contents: contents.into(), ..latest }))
         }
         _ => Err(conflict(after.as_ref().or(before.as_ref()).map_or("", |entry| &entry.object.name))),

@@ -1,6 +1,7 @@
 //! One connection's sight of the objects at one moment.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -49,9 +50,11 @@ pub struct Tables {
 }
 
 impl Entry {
-    /// Changes with all that a plan depends on, of which the table's rough size is a part.
+    /// Changes with all that a plan depends on, of which the table's rough size and its origins are parts.
     fn shape(&self) -> u64 {
-        self.object.stamp.rotate_left(self.contents.rows().leading_zeros())
+        let origins =
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((self.object.oid, &self.contents.origins));
+        self.object.stamp.rotate_left(self.contents.rows().leading_zeros()) ^ origins
     }
 }
 

@@ -17,6 +17,7 @@ use super::names::Names;
 use super::object::Object;
 use super::scan::TableScan;
 use super::text::{parse_query, query_text, with_recursion};
+use crate::cards::acting_function;
 use crate::redact::is_harmless;
 use crate::resolver::find_card;
 
@@ -181,6 +182,7 @@ impl Names<'_> {
         let none = Literals::default();
         let catalog = WithLiterals::new(&recorder, &none, None);
         let bound = scrim_sql::bind(select, Options { catalog: &catalog, parameters: None, ..options })?;
+        refuse_acting(&bound.query.plan)?;
         let literals = catalog.into_noted();
         let (mut reads, used) = (recorder.reads.into_inner(), used_columns(&bound.query.plan));
         for pinned in reads.iter_mut().flat_map(|read| &mut read.stored) {
@@ -231,6 +233,7 @@ impl Names<'_> {
             parameters: None,
         };
         let Bound { query: found, reusable, .. } = scrim_sql::bind(&parse_query(&query.text)?, options)?;
+        refuse_acting(&found.plan)?;
         self.is_reusable.update(|is_reusable| is_reusable && reusable);
         // A card may have gained or lost columns since. For another reader, a mask may give one another type.
         let values = found.plan.columns();
@@ -253,6 +256,15 @@ impl Names<'_> {
             (column.ty, column.typmod) = (value.ty.clone(), -1);
         }
         Ok(Query { plan: found.plan.compute(exprs), columns })
+    }
+}
+
+/// A view runs on its reader's connection, where it could point `search_path` at a schema of its writer's.
+fn refuse_acting(plan: &Rel) -> Result<()> {
+    match acting_function(plan) {
+        Some(function) => Err(error!(INSUFFICIENT_PRIVILEGE, "a view cannot call {function}()")
+            .with_detail("It would act on the connection of whoever reads the view.")),
+        None => Ok(()),
     }
 }
 

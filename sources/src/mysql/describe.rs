@@ -1,8 +1,9 @@
 //! For each MySQL column, the nearest PostgreSQL type that holds its whole range.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use scrim_catalog::{MySql as Target, ZeroDates};
 use scrim_types::{Result, Type, Value};
 use sqlx::mysql::MySqlColumn;
 use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, TypeInfo};
@@ -10,8 +11,9 @@ use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, TypeInfo};
 use super::MySqlDriver;
 use super::dialect::{MySql, is_date, literal};
 use crate::dialect::Dialect;
+use crate::order::Arrangement;
 use crate::source::{Survey, fetch};
-use crate::table::{Layout, Search, SourceColumn, Storage, TableName};
+use crate::table::{Layout, Role, Search, SourceColumn, Storage, TableName};
 
 pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<Survey> {
     let names: Vec<_> = wanted
@@ -29,27 +31,37 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
     );
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
     for row in texts(&driver, &columns, 12).await? {
-        let column = Arc::new(column(&row[3..], driver.target.tiny_int1_is_bit));
+        let column = Arc::new(column(&row[3..], &driver.target));
         for schema in [Some(row[0].clone())].into_iter().chain((row[2] == "1").then_some(None)) {
-            let empty = || Layout {
-                from: format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1])),
-                columns: Vec::new(),
-                rows: None,
-                pages: None,
-                statistics: Arc::default(),
-            };
+            let empty = || Layout { from: qualified(&row), ..Layout::default() };
             found.entry((schema, row[1].clone())).or_insert_with(empty).columns.push(column.clone());
         }
     }
-    let sizes = texts(&driver, &tables, 3)
-        .await?
-        .into_iter()
-        .map(|row| (format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1])), row[2].parse::<f64>()));
+    let sizes = texts(&driver, &tables, 3).await?.into_iter().map(|row| (qualified(&row), row[2].parse::<f64>()));
     let sizes: HashMap<_, _> = sizes.filter_map(|(table, rows)| Some((table, rows.ok()?.max(1.0)))).collect();
+    let arrangements = arrangements(&driver, &named).await?;
     Ok(Survey::new(Arc::new(MySql), wanted, |schema, name| {
         let layout = found.get(&(schema.map(str::to_owned), name.to_owned()))?;
-        Some(Layout { rows: sizes.get(&layout.from).copied(), ..layout.clone() })
+        let arrangement = arrangements.get(&layout.from).cloned().unwrap_or_default();
+        Some(Layout { rows: sizes.get(&layout.from).copied(), arrangement, ..layout.clone() })
     }))
+}
+
+/// `row` starts with a schema and a table.
+fn qualified(row: &[String]) -> String {
+    format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1]))
+}
+
+/// InnoDB stores rows by their key, so nothing gives the order of insertion. A part of an index that is an expression
+/// has no name, and so is no column that a card shows.
+async fn arrangements(driver: &Arc<MySqlDriver>, named: &str) -> Result<HashMap<String, Arrangement>> {
+    let sql = format!("SELECT table_schema, table_name, column_name FROM information_schema.statistics WHERE {named}");
+    let mut indexed: HashMap<String, BTreeSet<String>> = HashMap::new();
+    for row in texts(driver, &sql, 3).await? {
+        indexed.entry(qualified(&row)).or_default().insert(row[2].clone());
+    }
+    let arrangement = |columns| Arrangement { insertion: None, indexed: Some(Arc::new(columns)) };
+    Ok(indexed.into_iter().map(|(table, columns)| (table, arrangement(columns))).collect())
 }
 
 async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec<Vec<String>>> {
@@ -59,12 +71,12 @@ async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec
 }
 
 /// `row` has the name, kind, declaration, length, precision, scale, nullability, collation and kind of key.
-fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
+fn column(row: &[String], target: &Target) -> SourceColumn {
     let (declared, number) = (row[2].as_str(), |position: usize| row[position].parse::<i32>().ok());
     let by_sign = |signed, unsigned| if declared.contains("unsigned") { unsigned } else { signed };
     let (mut modifiers, mut reading) = (Vec::new(), None);
     let ty = match row[1].as_str() {
-        "tinyint" | "bit" if declared == "bit(1)" || declared.starts_with("tinyint(1)") && tiny_int1_is_bit => {
+        "tinyint" | "bit" if declared == "bit(1)" || declared.starts_with("tinyint(1)") && target.tiny_int1_is_bit => {
             reading = Some(("(", " <> 0)"));
             Type::Bool
         }
@@ -117,7 +129,11 @@ fn column(row: &[String], tiny_int1_is_bit: bool) -> SourceColumn {
         in_primary_key: row[8] == "PRI",
         not_null: row[6] == "NO" && !is_date(&ty),
         reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
-        storage: Storage::Exact,
+        storage: match target.zero_dates {
+            ZeroDates::Error if is_date(&ty) => Storage::Loose,
+            _ => Storage::Exact,
+        },
+        role: Role::Value,
         search: Search::IndexOrUnknown,
         guess: None,
         collation: Some(row[7].clone()).filter(|collation| !collation.is_empty()),
@@ -136,14 +152,9 @@ pub async fn describe_query(driver: Arc<MySqlDriver>, query: &str) -> Result<Lay
         // A result does not tell its collations, so each text gets one that no other shares.
         let collation = if is_text { format!("{number} of {query}") } else { String::new() };
         let row = [field.name(), if is_text { "text" } else { kind }, &declared, "", "", "", "YES", &collation, ""];
-        Arc::new(column(&row.map(str::to_owned), driver.target.tiny_int1_is_bit))
+        Arc::new(column(&row.map(str::to_owned), &driver.target))
     };
     // The connection is not kept, since it would remember the statement's columns after they changed.
-    Ok(Layout {
-        pages: None,
-        statistics: Arc::default(),
-        from: query.to_owned(),
-        columns: prepared.columns().iter().enumerate().map(described).collect(),
-        rows: None,
-    })
+    let columns = prepared.columns().iter().enumerate().map(described).collect();
+    Ok(Layout { from: query.to_owned(), columns, ..Layout::default() })
 }

@@ -95,6 +95,8 @@ impl Dialect for MySql {
             hashes_arrays: false,
             readers: 1,
             shows_whole_keys: false,
+            holds_misfits: true,
+            misfits_fail_comparisons: false,
             max_tables: 60,
             max_operators: 400,
             numbered_parameters: false,
@@ -140,6 +142,10 @@ impl Dialect for MySql {
             ty if is_text(ty) => comparison == Comparison::Eq && (finds_text(left, right) || finds_text(right, left)),
             ty => is_date(ty) && comparison != Comparison::NotEq,
         }
+    }
+
+    fn fits(&self, column: &Term) -> Option<String> {
+        Some(format!("({} IS NULL) = ({} IS NULL)", column.sql, self.key(column, Purpose::Equality)?))
     }
 
     fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {

@@ -20,6 +20,7 @@ use tokio::sync::mpsc;
 use crate::dialect::Dialect;
 use crate::failure::{connection_lost, misfit, refused};
 use crate::lineage::{GeneratedColumn, Lineage};
+use crate::misfits::Misfits;
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
@@ -105,7 +106,7 @@ impl MySqlDriver {
     ) -> Result<bool> {
         let (mut rows, context) = (sqlx::raw_sql(AssertSqlSafe(sql)).fetch(&mut connection.link), Context::default());
         let mut builders: Vec<_> = request.columns.iter().map(|column| Builder::new(&column.ty, 0)).collect();
-        let mut finished = false;
+        let (mut misfits, mut finished) = (Misfits::of(request), false);
         while !finished {
             let (mut count, mut bytes) = (0, 0);
             while count < BATCH_ROWS && bytes < BATCH_BYTES {
@@ -123,13 +124,12 @@ impl MySqlDriver {
                         continue;
                     };
                     bytes += field.len();
-                    self.append(builder, field, column, &context)?;
+                    misfits.append(builder, |builder| self.append(builder, field, column, &context))?;
                 }
+                misfits.end_row()?;
                 count += 1;
             }
-            if count > 0
-                && sender.send(Batch::new(builders.iter_mut().map(Builder::finish).collect(), count)).await.is_err()
-            {
+            if count > 0 && sender.send(Batch::new(misfits.finish(&mut builders), count)).await.is_err() {
                 break;
             }
         }

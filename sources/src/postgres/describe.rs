@@ -11,9 +11,10 @@ use super::PostgresDriver;
 use super::dialect::Postgres;
 use super::exchange::Exchange;
 use crate::dialect::Dialect;
+use crate::order::Arrangement;
 use crate::source::{Survey, fetch};
 use crate::statement::Request;
-use crate::table::{ColumnStatistics, Layout, Search, SourceColumn, Storage, TableName};
+use crate::table::{ColumnStatistics, Layout, Role, Search, SourceColumn, Storage, TableName};
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
@@ -57,6 +58,17 @@ const STATISTICS: &str = "
     FROM pg_catalog.pg_stats WHERE tablename = ANY ($1::name[]) AND n_distinct <> 0
     ORDER BY 1, 2, inherited";
 
+/// For each table that is stored by itself: whether its rows lie as they were inserted, and the columns of its indexes.
+/// An index on an expression has a NULL among them.
+const ARRANGEMENTS: &str = "
+    SELECT n.nspname::text, c.relname::text,
+           c.relam = 2 AND has_table_privilege(c.oid, 'SELECT')
+               AND NOT EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisclustered),
+           ARRAY(SELECT a.attname::text FROM pg_catalog.pg_index i CROSS JOIN unnest(i.indkey::int2[]) k (number)
+                 LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.number WHERE indrelid = c.oid)
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = ANY ($1::name[]) AND c.relkind = 'r' AND NOT c.relhassubclass";
+
 /// Smaller tables are read so quickly that their statistics decide nothing.
 const MIN_ROWS_FOR_STATISTICS: f64 = 1000.0;
 
@@ -76,7 +88,10 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
     let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Text, Int8];
-    let columns = fetch(driver.clone(), COLUMNS, vec![Value::Array(names.into())], &types).await?;
+    let names = vec![Value::Array(names.into())];
+    let columns = fetch(driver.clone(), COLUMNS, names.clone(), &types).await?;
+    let arrangements = fetch(driver.clone(), ARRANGEMENTS, names, &[Text, Text, Bool, Text.array_of()]).await?;
+    let arrangements: HashMap<_, _> = arrangements.iter().map(|row| (&row[..2], arrangement(&row[2..]))).collect();
     let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
     let large = tables.iter().filter(|table| table[0][3].as_float() >= Some(MIN_ROWS_FOR_STATISTICS));
     let large = Value::Array(large.map(|table| table[0][1].clone()).collect());
@@ -96,6 +111,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
             // An earlier release would scan the whole table for each range.
             pages: table[0][13].as_int().filter(|_| major_version >= 14).map(|pages| pages as u32),
             statistics: Arc::default(),
+            arrangement: arrangements.get(&table[0][..2]).cloned().unwrap_or_default(),
         };
         let own = measures.get(&table[0][..2]).copied().unwrap_or_default();
         layout.statistics = Arc::new(own.iter().filter_map(|row| statistics(&layout, &row[2..])).collect());
@@ -141,6 +157,16 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
         },
         collation: None,
         guess: None,
+        role: Role::Value,
+    }
+}
+
+fn arrangement(row: &[Value]) -> Arrangement {
+    let place = || SourceColumn::of_insertion("ctid", Type::Bytea, Some(("pg_catalog.tidsend(", ")")));
+    let names = row[1].as_array().map_or(&[][..], |names| names.elements());
+    Arrangement {
+        insertion: (row[0] == Value::Bool(true)).then(place),
+        indexed: names.iter().map(|name| name.as_text().map(str::to_owned)).collect::<Option<_>>().map(Arc::new),
     }
 }
 

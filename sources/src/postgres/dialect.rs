@@ -77,7 +77,7 @@ impl Postgres {
     fn computes(&self, call: &Call, default_settings: bool) -> bool {
         let function = call.function;
         let by_settings = function.volatility == Volatility::Immutable
-            || function.volatility == Volatility::Stable && default_settings;
+            || function.volatility == Volatility::Stable && (default_settings || call.is_pinned);
         let parses =
             function.name.starts_with("to_") && function.name != "to_char" || function.name.contains("_to_record");
         let by_version =
@@ -138,6 +138,8 @@ impl Dialect for Postgres {
             hashes_arrays: self.major_version >= 14,
             readers: self.readers,
             shows_whole_keys: true,
+            holds_misfits: false,
+            misfits_fail_comparisons: false,
             max_tables: 1000,
             max_operators: 1_000_000,
             numbered_parameters: true,
@@ -190,7 +192,7 @@ impl Dialect for Postgres {
             Op::Cast(cast) => {
                 let parses = cast.from.is_collatable() && !cast.to.is_collatable();
                 let settled = self.major_version == 15 || is_relabelling(cast) || !parses;
-                let same = settled && (!cast.is_stable() || default_settings);
+                let same = settled && (!cast.is_stable() || default_settings || cast.is_pinned);
                 same.then(|| format!("CAST({} AS {})", args[0].sql, type_name(&cast.to, cast.typmod)))?
             }
             Op::Case => {

@@ -1,10 +1,12 @@
 //! Where PostgreSQL's planner, given the plain statement, would choose a slow way.
 
 use scrim_functions::Comparison;
-use scrim_sql::plan::{Expr, Op, Rel};
+use scrim_sql::plan::{ColumnId, Expr, Op, Rel};
 
-use super::Printer;
-use crate::table::Search;
+use super::select::Select;
+use super::{Printer, first_table};
+use crate::dialect::Term;
+use crate::table::{Role, Search};
 
 impl Printer {
     /// The test of `value` against `array` in a form that hides its length, which the planner then takes to be short.
@@ -15,6 +17,29 @@ impl Printer {
         let keys = self.expr(array)?.sql;
         self.probed = Some((array.clone(), true));
         Some(format!("({} = ANY ((SELECT {keys})::{}))", column.sql, array.ty.typname()))
+    }
+
+    /// PostgreSQL does not know that a plain scan gives rows in the order of insertion, and would sort them. So a whole
+    /// statement that no index serves is instead written in a form that no index can serve, not even one made later.
+    pub(super) fn scan_instead_of_sorting(&self, select: &mut Select, plan: &Rel) {
+        let [(key, false, _)] = &select.order[..] else { return };
+        let is_insertion = key.column().is_some_and(|column| column.role == Role::Insertion);
+        if !is_insertion || !self.abilities.whole_language || self.tables > 1 {
+            return;
+        }
+        let Some(indexed) = first_table(plan).flatten().and_then(|table| table.arrangement.indexed.as_ref()) else {
+            return;
+        };
+        let is_indexed = |id: &ColumnId| {
+            self.scope.get(id).and_then(Term::column).is_none_or(|column| indexed.contains(&column.name))
+        };
+        let uses_index = |predicate: &Expr| predicate.columns().iter().any(is_indexed);
+        if plan.any(&mut |rel| matches!(rel, Rel::Filter { predicates, .. } if predicates.iter().any(uses_index))) {
+            return;
+        }
+        select.order.clear();
+        select.conditions.iter_mut().for_each(|condition| *condition = format!("CASE WHEN {condition} THEN true END"));
+        select.conditions.push("t1.ctid >= '(0,0)'::tid".to_owned());
     }
 
     /// Whether the source would read a table anew for each outer row of this subquery, which has just been printed.
@@ -31,6 +56,10 @@ impl Printer {
             }
             false
         });
+        // No key reaches an index through a fence.
+        if !outer.is_empty() && subquery.any(&mut |rel| rel.hides_rows()) {
+            return true;
+        }
         // A plan must not show how many rows a card hides.
         let least = if self.hides_rows { Search::ShortScan } else { Search::LongScan };
         let mut search = |key: &Expr| Some(self.operand(key, false)?.column()?.search);

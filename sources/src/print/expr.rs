@@ -58,7 +58,7 @@ impl Printer {
         let is_independent = |part: &Expr| matches!(&part.op, Op::Subquery(_, plan) if plan.outer_columns().is_empty());
         let cannot_fail =
             || !expr.any(&mut |part| !part.is_harmless() && !matches!(&part.op, Op::Call(_) if part.args.is_empty()));
-        if !expr.is_constant() && !is_independent(expr) || conditional && !cannot_fail() {
+        if !expr.is_constant() && !is_independent(expr) || conditional && expr.op != Op::Once && !cannot_fail() {
             return None;
         }
         let index = self.parameters.iter().position(|known| known == expr).unwrap_or_else(|| {
@@ -83,6 +83,8 @@ impl Printer {
             Op::Column(id) => return self.scope.get(id).cloned(),
             Op::Literal(value) => return self.literal(value, &expr.ty),
             Op::Parameter(_) | Op::Let(_) | Op::Kernel(_) | Op::Row | Op::Field(_) => return None,
+            Op::Passes | Op::Once => return None,
+            Op::Hint => return Some(Term::computed(self.hint(&expr.args[0]).unwrap_or("1".into()), &Type::Bool)),
             _ => self.operators += expr.args.len(),
         }
         if self.operators > self.abilities.max_operators {
@@ -131,6 +133,33 @@ impl Printer {
             }
         };
         Some(Term::computed(sql, &expr.ty))
+    }
+
+    /// The part of a test that an index can answer, and that cannot fail.
+    fn hint(&mut self, test: &Expr) -> Option<String> {
+        let (comparison, value, constants) = match (&test.op, &test.args[..]) {
+            (Op::Compare(comparison), [left, right]) => (*comparison, left, vec![self.operand(right, false)?]),
+            (Op::Quantified { test: Test::Compare(Comparison::Eq), all: false }, [value, array]) => {
+                (Comparison::Eq, value, self.items(value, array, false)?)
+            }
+            _ => return None,
+        };
+        let value = self.operand(value, false)?;
+        let is_lookup = constants.iter().all(|constant| self.dialect.is_lookup(comparison, &value, constant));
+        let list = constants.iter().map(|constant| constant.sql.as_str()).collect::<Vec<_>>().join(", ");
+        let operator = if constants.len() == 1 { comparison.symbol() } else { "IN" };
+        (is_lookup && !constants.is_empty()).then(|| format!("({} {operator} ({list}))", value.sql))
+    }
+
+    /// The elements of a list that `value` is tested against.
+    fn items(&mut self, value: &Expr, array: &Expr, conditional: bool) -> Option<Vec<Term>> {
+        match (&array.op, array.as_literal().and_then(Value::as_array)) {
+            (_, Some(list)) => list.elements().iter().map(|item| self.literal(item, &value.ty)).collect(),
+            (Op::Call(call), _) if call.function.name == "array_of" => {
+                array.args.iter().map(|item| self.operand(item, conditional)).collect()
+            }
+            _ => None,
+        }
     }
 
     /// Whether this equates two columns in a way that lets the source look one up by the other.
@@ -204,7 +233,7 @@ impl Printer {
                 _ => None,
             };
             // An array that may be long would be searched from its start for each row, unless it is read as a table.
-            let may_be_long = matches!(array.op, Op::Parameter(_) | Op::Subquery(..) | Op::Kernel(_));
+            let may_be_long = matches!(array.op, Op::Parameter(_) | Op::Subquery(..) | Op::Kernel(_) | Op::Once);
             let as_table = filtering && !all && *test == Test::Compare(Comparison::Eq) && may_be_long && !is_hashed;
             let candidates = rows.or_else(|| {
                 let array = self.term(array, false, conditional)?.sql;
@@ -215,15 +244,7 @@ impl Printer {
         if *test != Test::Compare(if all { Comparison::NotEq } else { Comparison::Eq }) {
             return None;
         }
-        let items = match (&array.op, array.as_literal().and_then(Value::as_array)) {
-            (_, Some(list)) => {
-                list.elements().iter().map(|item| self.literal(item, &value.ty)).collect::<Option<Vec<_>>>()?
-            }
-            (Op::Call(call), _) if call.function.name == "array_of" => {
-                array.args.iter().map(|item| self.operand(item, conditional)).collect::<Option<_>>()?
-            }
-            _ => return None,
-        };
+        let items = self.items(value, array, conditional)?;
         let value = self.operand(value, conditional).filter(|_| !items.is_empty())?;
         let keys = items.iter().map(|item| dialect.key(item, Purpose::Equality)).collect::<Option<Vec<_>>>()?;
         let exact = format!(

@@ -6,6 +6,7 @@
 
 mod cost;
 mod expr;
+mod fence;
 mod rel;
 mod select;
 
@@ -14,6 +15,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use expr::comparison;
+use fence::Above;
+pub use fence::removes_as_it_scans;
 use scrim_sql::plan::{ColumnId, Expr, Rel};
 use scrim_types::{Context, Type};
 
@@ -45,8 +48,10 @@ pub struct Printer {
     parameters: Vec<Expr>,
     tables: usize,
     operators: usize,
-    /// Something in the statement could fail or leak on a row that a card removes.
-    fenced: bool,
+    /// Something in the statement could fail on a row that a card removes.
+    can_fail: bool,
+    /// Of the operator that is being printed.
+    above: Above,
     /// A card in it removes rows that are secret.
     hides_rows: bool,
     redacted: bool,
@@ -87,9 +92,9 @@ impl Printer {
             parameters: Vec::new(),
             tables: 0,
             operators: 0,
-            fenced: plan.any(&mut |rel| !rel.exprs().into_iter().all(Expr::is_leakproof)),
-            hides_rows: plan
-                .any(&mut |rel| matches!(rel, Rel::Barrier { card, .. } if card.secret && card.removes_rows)),
+            above: Above::Nothing,
+            can_fail: plan.any(&mut |rel| !rel.exprs().into_iter().all(Expr::is_leakproof)),
+            hides_rows: plan.any(&mut |rel| rel.hides_rows()),
             redacted: false,
             pages: None,
             probed: None,
@@ -113,7 +118,8 @@ impl Printer {
     }
 
     pub fn print(mut self, plan: &Rel) -> Option<Printed> {
-        let select = self.rel(plan)?;
+        let mut select = self.rel(plan)?;
+        self.scan_instead_of_sorting(&mut select, plan);
         let text = self.render(&select)?;
         let result =
             |id| self.scope.get(id).map(|term| ResultColumn { ty: term.ty.clone(), origin: term.column().cloned() });
@@ -126,6 +132,7 @@ impl Printer {
                 source: self.source,
                 description: self.description,
                 readers: self.abilities.readers,
+                holds_misfits: self.abilities.holds_misfits,
             },
             parameters,
             probes: self.probed.is_some_and(|(_, is_used)| is_used),

@@ -9,13 +9,22 @@ use scrim_sql::plan::{
 };
 
 use super::Printer;
+use super::fence::Above;
 use super::select::Select;
 use crate::dialect::{AggregateParts, Origin, Purpose, Term};
-use crate::table::SourceTable;
+use crate::table::{Role, SourceTable};
 
 impl Printer {
     /// The result has the columns of `plan`, in order.
     pub(super) fn rel(&mut self, plan: &Rel) -> Option<Select> {
+        let above = self.above;
+        self.above = above.and(plan);
+        let select = self.operator(plan);
+        self.above = above;
+        select
+    }
+
+    fn operator(&mut self, plan: &Rel) -> Option<Select> {
         let whole_language = self.abilities.whole_language;
         match plan {
             Rel::Scan { table, columns } => {
@@ -25,7 +34,10 @@ impl Printer {
                 let within = |pages: &Range<u32>| {
                     format!("{alias}.ctid >= '({},0)'::tid AND {alias}.ctid < '({},0)'::tid", pages.start, pages.end)
                 };
-                let conditions = self.pages.iter().map(within).collect();
+                let mut conditions: Vec<_> = self.pages.iter().map(within).collect();
+                for position in (0..table.columns.len()).filter(|&at| table.columns[at].role == Role::Decisive) {
+                    conditions.push(self.dialect.fits(&table.term(&alias, position))?);
+                }
                 Some(self.with_columns(
                     Select { from: format!("{} {alias}", table.from), conditions, ..Select::default() },
                     terms.collect(),
@@ -117,8 +129,15 @@ impl Printer {
                 self.with_columns(Select { from: format!("<card {}> {alias}", card.name), ..Select::default() }, terms),
             );
         }
+        let is_fenced = match card.hides_rows() {
+            true => self.above.needs_fence(card, input),
+            false => card.removes_rows() && self.can_fail,
+        };
+        if is_fenced {
+            self.above = Above::Nothing;
+        }
         let mut select = Select { columns: columns.iter().map(|(_, column)| column.id).collect(), ..self.rel(input)? };
-        if !self.fenced || !card.removes_rows {
+        if !is_fenced {
             return Some(select);
         }
         if select.limit.is_empty() {

@@ -59,9 +59,14 @@ impl Printer {
     }
 
     pub(super) fn order_list(&self, order: &[(Term, bool, bool)]) -> Option<String> {
-        let keys =
-            order.iter().map(|(term, descending, nulls_first)| self.dialect.sort(term, *descending, *nulls_first));
-        Some(keys.collect::<Option<Vec<_>>>()?.join(", "))
+        let key = |(term, descending, nulls_first): &(Term, bool, bool)| match term.column() {
+            // Any order will do, and the source's own is the one that its index has.
+            Some(column) if column.role.breaks_ties() => {
+                Some(format!("{}{}", term.sql, if *descending { " DESC" } else { "" }))
+            }
+            _ => self.dialect.sort(term, *descending, *nulls_first),
+        };
+        Some(order.iter().map(key).collect::<Option<Vec<_>>>()?.join(", "))
     }
 
     /// The select list with the names `c1`, `c2` and so on, which a derived table or a union needs.

@@ -8,8 +8,11 @@ use scrim_types::Type;
 
 use super::dialect::Sqlite;
 use crate::dialect::Dialect;
+use crate::order::Arrangement;
 use crate::source::Survey;
-use crate::table::{Layout, Search, SourceColumn, Storage, TableName};
+use crate::table::{Layout, Role, Search, SourceColumn, Storage, TableName};
+
+const ROW_NUMBER: &str = "_rowid_";
 
 pub fn describe(connection: &Connection, wanted: &[TableName]) -> rusqlite::Result<Survey> {
     let encoding: String = connection.query_row("PRAGMA encoding", [], |row| row.get(0))?;
@@ -56,6 +59,7 @@ fn layout(
             search: Search::IndexOrUnknown,
             collation: None,
             guess: None,
+            role: Role::Value,
         }))
     })?;
     let from = format!("{}.{}", dialect.quote(&schema), dialect.quote(name));
@@ -65,13 +69,32 @@ fn layout(
             .ok()
     };
     let rows = (is_table && !without_rowid).then(highest).flatten();
-    Ok(Some(Layout {
-        columns: columns.collect::<rusqlite::Result<_>>()?,
-        from,
-        rows,
-        pages: None,
-        statistics: Arc::default(),
-    }))
+    let columns = columns.collect::<rusqlite::Result<Vec<_>>>()?;
+    let arrangement = if is_table { arrangement(connection, &schema, name, &columns)? } else { Arrangement::default() };
+    let insertion = arrangement.insertion.filter(|_| !without_rowid);
+    Ok(Some(Layout { columns, from, rows, arrangement: Arrangement { insertion, ..arrangement }, ..Layout::default() }))
+}
+
+fn arrangement(
+    connection: &Connection,
+    schema: &str,
+    table: &str,
+    columns: &[Arc<SourceColumn>],
+) -> rusqlite::Result<Arrangement> {
+    let mut parts = connection.prepare_cached(
+        "SELECT i.origin = 'pk', p.name FROM pragma_index_list(?1, ?2) i, pragma_index_info(i.name, ?2) p",
+    )?;
+    let parts = parts.query_map((table, schema), |row| <(bool, Option<String>)>::try_from(row))?;
+    let parts = parts.collect::<rusqlite::Result<Vec<_>>>()?;
+    let key = columns.iter().filter(|column| column.in_primary_key);
+    // A key that needs no index is the row's number itself, which whoever inserts a row may choose.
+    let is_numbered_by_key = key.clone().next().is_some() && !parts.iter().any(|(is_of_key, _)| *is_of_key);
+    let has_number = !is_numbered_by_key && !columns.iter().any(|column| column.name.eq_ignore_ascii_case(ROW_NUMBER));
+    let names = parts.into_iter().map(|(_, name)| name).chain(key.map(|column| Some(column.name.clone())));
+    Ok(Arrangement {
+        insertion: has_number.then(|| SourceColumn::of_insertion(ROW_NUMBER, Type::Int8, None)),
+        indexed: names.collect::<Option<_>>().map(Arc::new),
+    })
 }
 
 /// By SQLite's own rules, which look for these letters anywhere in the declaration.
@@ -124,6 +147,7 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
             search: Search::IndexOrUnknown,
             collation: None,
             guess: None,
+            role: Role::Value,
         }
     };
     let mut columns: Vec<_> = statement.columns().map(declared).collect();
@@ -139,11 +163,5 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
             };
         }
     }
-    Ok(Layout {
-        from: query.to_owned(),
-        columns: columns.into_iter().map(Arc::new).collect(),
-        rows: None,
-        pages: None,
-        statistics: Arc::default(),
-    })
+    Ok(Layout { from: query.to_owned(), columns: columns.into_iter().map(Arc::new).collect(), ..Layout::default() })
 }

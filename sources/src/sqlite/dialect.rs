@@ -6,10 +6,10 @@ use scrim_functions::Comparison;
 use scrim_sql::plan::{AggregateCall, Expr, Op};
 use scrim_types::{Type, Value};
 
-use super::functions::{AGGREGATE, KEY};
+use super::functions::{AGGREGATE, FITS, KEY, KEY_OR_NULL};
 use super::values;
 use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling, standard_string};
-use crate::table::Storage;
+use crate::table::{Role, Storage};
 
 /// They take one argument, and give null for no rows.
 const AGGREGATES: [&str; 7] = ["sum", "avg", "min", "max", "bool_and", "bool_or", "every"];
@@ -51,6 +51,8 @@ impl Dialect for Sqlite {
             hashes_arrays: false,
             readers: 1,
             shows_whole_keys: true,
+            holds_misfits: true,
+            misfits_fail_comparisons: true,
             max_tables: 60,
             max_operators: 400,
             numbered_parameters: true,
@@ -82,6 +84,10 @@ impl Dialect for Sqlite {
             Storage::Exact if is_text(&term.ty) && term.column().is_none() => term.sql.clone(),
             // The column may have a collation that ignores case or spaces.
             Storage::Exact if is_text(&term.ty) => format!("{} COLLATE BINARY", term.sql),
+            // SQLite may compare before it has looked whether the value fits.
+            _ if term.column().is_some_and(|column| column.role == Role::Decisive) => {
+                format!("{KEY_OR_NULL}({})", described(term))
+            }
             _ => format!("{KEY}({})", described(term)),
         })
     }
@@ -93,6 +99,10 @@ impl Dialect for Sqlite {
             && comparison != Comparison::NotEq
             && storage(left) != Storage::Loose
             && storage(right) != Storage::Loose
+    }
+
+    fn fits(&self, column: &Term) -> Option<String> {
+        Some(format!("{FITS}({})", described(column)))
     }
 
     fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {

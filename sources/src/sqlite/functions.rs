@@ -12,6 +12,10 @@ use super::values::{self, CONTEXT};
 
 /// `scrim_key(value, type, modifier)`.
 pub const KEY: &str = "scrim_key";
+/// The same, but NULL for a value that does not fit.
+pub const KEY_OR_NULL: &str = "scrim_key_or_null";
+/// `scrim_fits(value, type, modifier)`.
+pub const FITS: &str = "scrim_fits";
 /// `scrim_aggregate(value, type, modifier, name)`.
 pub const AGGREGATE: &str = "scrim_aggregate";
 
@@ -21,10 +25,9 @@ const PENDING_VALUES: usize = 1024;
 
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function(KEY, 3, flags, |call| {
-        let (value, ty) = argument(call)?;
-        values::key(value, &ty).ok_or_else(misfit)
-    })?;
+    connection.create_scalar_function(KEY, 3, flags, |call| key(call))?;
+    connection.create_scalar_function(KEY_OR_NULL, 3, flags, |call| Ok(key(call).ok()))?;
+    connection.create_scalar_function(FITS, 3, flags, |call| Ok(argument(call).is_ok()))?;
     connection.create_aggregate_function(AGGREGATE, 4, flags, OurAggregate)
 }
 
@@ -44,6 +47,11 @@ fn misfit() -> SqliteError {
 fn argument(call: &Context) -> rusqlite::Result<(Value, Type)> {
     let ty = Type::from_oid(call.get(1)?).ok_or_else(misfit)?;
     Ok((values::read(call.get_raw(0), &ty, call.get(2)?).ok_or_else(misfit)?, ty))
+}
+
+fn key(call: &Context) -> rusqlite::Result<Stored> {
+    let (value, ty) = argument(call)?;
+    values::key(value, &ty).ok_or_else(misfit)
 }
 
 struct OurAggregate;

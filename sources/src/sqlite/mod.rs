@@ -23,6 +23,7 @@ use tokio::sync::mpsc;
 use crate::dialect::Dialect;
 use crate::failure::{cannot_connect, connection_lost, misfit, refused};
 use crate::lineage::{GeneratedColumn, Lineage};
+use crate::misfits::Misfits;
 use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
@@ -125,6 +126,7 @@ impl SqliteDriver {
         let mut statement = connection.prepare_cached(&request.sql).map_err(fail)?;
         let mut rows = statement.query(rusqlite::params_from_iter(stored)).map_err(fail)?;
         let mut builders: Vec<_> = request.columns.iter().map(|column| Builder::new(&column.ty, 0)).collect();
+        let mut misfits = Misfits::of(request);
         loop {
             let (mut count, mut bytes) = (0, 0);
             while count < BATCH_ROWS && bytes < BATCH_BYTES {
@@ -132,11 +134,14 @@ impl SqliteDriver {
                 for (position, (column, builder)) in request.columns.iter().zip(&mut builders).enumerate() {
                     let stored = row.get_ref(position).map_err(fail)?;
                     bytes += stored.as_bytes().map_or(0, <[u8]>::len);
-                    append(builder, stored, column).ok_or_else(|| self.misfit(Some(column)))?;
+                    misfits.append(builder, |builder| {
+                        append(builder, stored, column).ok_or_else(|| self.misfit(Some(column)))
+                    })?;
                 }
+                misfits.end_row()?;
                 count += 1;
             }
-            let batch = Batch::new(builders.iter_mut().map(Builder::finish).collect(), count);
+            let batch = Batch::new(misfits.finish(&mut builders), count);
             if count == 0 || sender.blocking_send(batch).is_err() {
                 return Ok(());
             }

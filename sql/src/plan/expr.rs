@@ -44,6 +44,12 @@ pub enum Op {
     Let(ColumnId),
     Subquery(SubqueryKind, Box<Rel>),
     Kernel(Handle<dyn Kernel>),
+    /// Whether a card's condition is true of the row. It is false where the row's values make the condition fail.
+    Passes,
+    /// A constant that the gateway computes before any row is read. A source might compute it for each row.
+    Once,
+    /// A copy of a test that is made again further up. It may pass any row, and is there for a source's index.
+    Hint,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,7 +127,7 @@ impl Expr {
     }
 
     pub fn cast_with(self, to: &Type, typmod: i32) -> Self {
-        Self::new(Op::Cast(Cast { from: self.ty.clone(), to: to.clone(), typmod }), vec![self], to.clone())
+        Self::new(Op::Cast(Cast::new(self.ty.clone(), to.clone(), typmod)), vec![self], to.clone())
     }
 
     pub fn compare(self, comparison: Comparison, right: Expr) -> Self {
@@ -142,6 +148,20 @@ impl Expr {
 
     pub fn true_test(self) -> Self {
         Self::new(Op::IsTrue, vec![self], Type::Bool)
+    }
+
+    /// The argument of an operator that keeps its type.
+    pub fn inside(self, op: Op) -> Self {
+        let ty = self.ty.clone();
+        Self::new(op, vec![self], ty)
+    }
+
+    /// The column itself, also where its type is widened in a way that cannot fail and keeps its values apart.
+    pub fn as_widened_column(&self) -> Option<ColumnId> {
+        match &self.op {
+            Op::Cast(cast) if cast.is_widening() => self.args[0].as_widened_column(),
+            _ => self.as_column(),
+        }
     }
 
     pub fn and(terms: Vec<Expr>) -> Self {
@@ -222,7 +242,7 @@ impl Expr {
         })
     }
 
-    /// Whether evaluating this on a row can neither fail nor reveal the row. Only such expressions cross a barrier.
+    /// Whether evaluating this on a row can neither fail nor reveal the row, but for the time that it takes.
     pub fn is_leakproof(&self) -> bool {
         self.is_leakproof_within(false)
     }
@@ -248,6 +268,7 @@ impl Expr {
             }
             Op::Cast(cast) => cast.is_leakproof(),
             Op::Kernel(kernel) => kernel.is_total(),
+            Op::Passes | Op::Once | Op::Hint => true,
             Op::Let(_) | Op::Subquery(..) => false,
         }
     }

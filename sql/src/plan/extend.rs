@@ -7,6 +7,10 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use scrim_types::{Batch, Result};
 
+/// The column at `FAULTS + position` has the message of each failure to read the column at `position`, which is then
+/// NULL. See [`Extender::defers_faults`].
+pub const FAULTS: usize = 1 << 20;
+
 /// Adds columns to rows. It never leaves the gateway.
 pub trait Extender: Debug + Send + Sync {
     /// For plans.
@@ -17,6 +21,11 @@ pub trait Extender: Debug + Send + Sync {
 
     /// Whether a row's result depends on those before it. No filter, sort or limit may then go beneath it.
     fn reads_earlier_rows(&self) -> bool {
+        false
+    }
+
+    /// Whether it reads data, and has the [`FAULTS`] columns. A value whose fault is wanted does not fail it.
+    fn defers_faults(&self) -> bool {
         false
     }
 

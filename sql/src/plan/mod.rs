@@ -3,8 +3,10 @@
 //! Columns are known by identity rather than by name or position, so a rewrite moves an operator without
 //! touching its expressions. An expression that names a column which its input lacks is correlated.
 
+mod barrier;
 mod expr;
 mod extend;
+mod failure;
 mod rel;
 mod walk;
 
@@ -16,10 +18,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::ArrayRef;
+pub use barrier::{Barrier, Removal};
 pub use expr::{Expr, Op, SubqueryKind, Test};
-pub use extend::{Extended, Extender, Extension};
+pub use extend::{Extended, Extender, Extension, FAULTS};
 pub use rel::{
-    AggregateCall, Apply, ApplyKind, Barrier, Exclusion, Frame, FrameBound, FrameUnit, JoinKind, Rel, SetCall, SortKey,
+    AggregateCall, Apply, ApplyKind, Exclusion, Frame, FrameBound, FrameUnit, JoinKind, Rel, SetCall, SortKey,
     WindowCall,
 };
 use scrim_types::{Result, Type, Vector};
@@ -101,6 +104,11 @@ pub trait Kernel: Debug + Send + Sync {
     /// If no two values of its one argument ever share a result, a number that only the same function has.
     fn injection(&self) -> Option<u128> {
         None
+    }
+
+    /// Whether it converts data, and so fails on a value of the wrong form.
+    fn rejects_values(&self) -> bool {
+        false
     }
 
     /// Whether it cannot fail, and gives one result for one set of constants.

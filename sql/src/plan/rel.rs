@@ -5,7 +5,7 @@ use std::sync::Arc;
 use scrim_functions::Call;
 use scrim_types::{Result, Type};
 
-use super::{Column, ColumnId, Expr, Extender, Handle, SubqueryKind, Table};
+use super::{Barrier, Column, ColumnId, Expr, Extender, Handle, SubqueryKind, Table};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rel {
@@ -103,16 +103,6 @@ pub enum JoinKind {
     Inner,
     Left,
     Full,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Barrier {
-    /// As SQL names it, with its schema.
-    pub name: String,
-    /// What lies beneath is not the reader's to see, in a plan or in an error.
-    pub secret: bool,
-    /// Beneath it there are rows that the card does not have.
-    pub removes_rows: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -255,6 +245,15 @@ impl Rel {
 
     pub fn is_unit(&self) -> bool {
         matches!(self, Self::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
+    }
+
+    /// Whether it is the edge of a card that hides rows.
+    pub fn hides_rows(&self) -> bool {
+        matches!(self, Self::Barrier { card, .. } if card.hides_rows())
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Barrier { card, .. } if card.secret)
     }
 
     pub fn scan(table: Handle<dyn Table>, columns: impl IntoIterator<Item = Column>) -> Self {

@@ -2,7 +2,8 @@
 //! choose other queries, and more.
 //!
 //! The bare world has no hidden row. The full one has many, whose values make the queries fail, statistics that
-//! claim millions, other values beneath its masks, other names for its tables, and more columns, cards and services.
+//! claim millions, other values beneath its masks, indexes on what is hidden, other names for its tables, and more
+//! columns, cards and services. Rows are compared in the order received.
 
 use std::sync::LazyLock;
 
@@ -10,7 +11,7 @@ use scrim_tests::hop::{self, Project};
 use scrim_tests::{Client, Gateway, Home, Stand, insert_statement, manage};
 use serde_json::json;
 
-use crate::compare::{assert_none, is_ordered, lines};
+use crate::compare::{assert_none, lines};
 use crate::generated::setting;
 use crate::generator::Generator;
 
@@ -31,6 +32,17 @@ const HIDDEN_ROWS: &str = "
     SELECT n, n % 40, n % 13, '2024-02-29', 777777, 77.77, 'secret', 'secret' FROM generate_series(777000, 778000) n;
     INSERT INTO full_odd (id, word, body, small, exact, zone)
     SELECT n, 'secret', 'k', 777777, 77.77, NULL FROM generate_series(13, 1100) n";
+
+/// Each invites a source to give the visible rows in an order that only the full world has.
+const HIDDEN_ORDERS: &str = "
+    ALTER TABLE full_person ADD secret_pay bigint; ALTER TABLE full_sale ADD secret_cost bigint;
+    UPDATE full_person SET secret_pay = id * 17 % 31; UPDATE full_sale SET secret_cost = id * 37 % 101;
+    CREATE INDEX secret_1 ON full_person (zone, secret_pay, id, town, joined, active, mentor_id, name, born, credit);
+    CREATE INDEX secret_2 ON full_person (town, secret_pay, zone, id);
+    CREATE INDEX secret_3 ON full_person (name, zone, id);
+    CREATE INDEX secret_4 ON full_sale (zone, secret_cost, id, person_id, item_id, sold, units, amount);
+    CREATE INDEX secret_5 ON full_sale (person_id, secret_cost, zone, id);
+    CREATE INDEX secret_6 ON full_odd (zone, big, id, word, small);";
 
 const INFLATE: &str = "
     ANALYZE bare_person, bare_sale, bare_odd, full_person, full_sale, full_odd, open_item;
@@ -85,7 +97,7 @@ fn rows(stand: &Stand) -> (String, String) {
     scratch.lines(HIDDEN_ROWS);
     let names = tables.iter().map(|(name, _)| name.as_str()).chain(["open_item"]);
     let mut rows: String = names.map(|name| insert_statement(&mut scratch, name) + ";").collect();
-    rows += "ALTER TABLE full_person ADD secret_pay bigint; ALTER TABLE full_sale ADD secret_cost bigint;";
+    rows += HIDDEN_ORDERS;
     (schema, rows)
 }
 
@@ -159,11 +171,11 @@ fn connect(service: &str, pushdown: &str) -> [Client; 2] {
     })
 }
 
-/// All that a client learns, but for times and an order that it did not ask for.
+/// All that a client learns, but for times.
 fn heard(client: &mut Client, sql: &str) -> Result<Vec<String>, String> {
     let answer = client.ask(sql).map_err(|failure| failure.whole)?;
     if !sql.starts_with("EXPLAIN") {
-        return Ok(lines(&Ok(answer), is_ordered(sql)));
+        return Ok(lines(&Ok(answer), true));
     }
     let untimed = |line: &String| line.split("Milliseconds").next().unwrap().split("Time:").next().unwrap().to_owned();
     Ok(answer.lines().iter().map(untimed).collect())
@@ -171,8 +183,9 @@ fn heard(client: &mut Client, sql: &str) -> Result<Vec<String>, String> {
 
 fn leak(clients: &mut [Client; 2], sql: &str) -> Option<String> {
     let [bare, full] = clients.each_mut().map(|client| heard(client, sql));
-    let (same, [bare, full]) = (bare == full, [bare, full].map(|it| it.map_or_else(|error| error, |it| it.join("\n"))));
-    (!same).then(|| format!("{sql}\n-- bare:\n{bare}\n-- full:\n{full}"))
+    let [bare, full] = [bare, full].map(|heard| heard.unwrap_or_else(|error| vec![error]));
+    let line = (0..bare.len().max(full.len())).find(|&line| bare.get(line) != full.get(line))?;
+    Some(format!("{sql}\n-- line {line}, bare: {:?}\n-- full: {:?}", bare.get(line), full.get(line)))
 }
 
 #[test]
@@ -189,6 +202,30 @@ fn generated_queries_cannot_tell_the_worlds_apart() {
         }
         let found = ["", "EXPLAIN (ANALYZE, VERBOSE) "].iter().find_map(|verb| leak(worlds, &format!("{verb}{sql}")));
         leaks.extend(found.map(|leak| format!("{number} on {service} with pushdown {pushdown}: {leak}")));
+    }
+    assert_none(&leaks);
+}
+
+/// Each is cheap and false on a visible row. On a hidden one it grows a text until that fails.
+#[test]
+fn costly_predicates_cannot_tell_the_worlds_apart() {
+    let mut leaks = Vec::new();
+    for ([service, ..], pushdown) in PLACEMENTS.iter().flat_map(|placement| [(placement, "on"), (placement, "off")]) {
+        let mut worlds = connect(service, pushdown);
+        for (card, is_hidden) in
+            [("person", "id = -7"), ("sale", "id = 777007"), ("odd", "id = 777"), ("pairs", "id = 999")]
+        {
+            let text = format!("CASE WHEN {is_hidden} THEN 'x' END");
+            for test in [
+                format!("length({}{text}{}) = 1", "quote_literal(".repeat(31), ")".repeat(31)),
+                format!("repeat({text}, 2000000000) = ''"),
+                format!(
+                    "{is_hidden} AND EXISTS (SELECT FROM item WHERE repeat('x', (c.id * 0 + 2000000000)::int) = code)"
+                ),
+            ] {
+                leaks.extend(leak(&mut worlds, &format!("SELECT id FROM {card} c WHERE {test}")));
+            }
+        }
     }
     assert_none(&leaks);
 }
@@ -224,6 +261,9 @@ fn the_plans_that_large_tables_get_cannot_tell_the_worlds_apart() {
         for card in ["person", "sale", "odd", "totals", "pairs"] {
             for form in [
                 "SELECT * FROM @",
+                "SELECT id FROM @ LIMIT 3",
+                "SELECT id FROM @ ORDER BY id % 2 LIMIT 3",
+                "SELECT a.id, p.town FROM @ a JOIN person p ON p.id = a.id % 7 LIMIT 9",
                 "SELECT id, count(*) FROM @ GROUP BY 1",
                 "SELECT count(*) FROM @ a JOIN item USING (id) JOIN person p ON p.mentor_id = a.id",
                 "SELECT kind, sum(a.id) FROM item JOIN @ a USING (id) GROUP BY 1",

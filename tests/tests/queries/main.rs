@@ -1,6 +1,7 @@
 //! Queries through the gateway, on real sources. One binary, so that all share one set of servers.
 
 mod cards;
+mod client_settings;
 mod compare;
 mod connections;
 mod copy_from;
@@ -22,7 +23,9 @@ mod pipelines_sources;
 mod policies;
 mod pushdown;
 mod reload;
+mod removed_rows;
 mod result_cache;
+mod row_order;
 mod sizes;
 mod sources;
 mod stored_masks;

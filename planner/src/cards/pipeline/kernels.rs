@@ -47,6 +47,10 @@ impl<F: Fn(&[Value]) -> Result<Value> + Send + Sync> Kernel for Formula<F> {
         "transform"
     }
 
+    fn rejects_values(&self) -> bool {
+        true
+    }
+
     fn evaluate(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
         let columns = args.iter().map(|arg| arg.expand(rows)).collect::<Result<_>>()?;
         self.signature.apply(&Batch::new(columns, rows), &self.compute)

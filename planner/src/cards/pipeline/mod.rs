@@ -16,7 +16,7 @@ use field::Field;
 use flow::Flow;
 use scrim_catalog::{Branch, Hop, Pipeline, Transform, TransformKind};
 use scrim_sql::OutputColumn;
-use scrim_sql::plan::Rel;
+use scrim_sql::plan::{Rel, Removal};
 use scrim_types::{Error, Result};
 use step::{Step, invalid};
 
@@ -55,7 +55,8 @@ impl Cards<'_> {
             || flow.plan.any(&mut |rel| {
                 matches!(rel, Rel::Filter { .. } | Rel::Limit { .. } | Rel::Join { .. } | Rel::Aggregate { .. })
             });
-        Ok(CardPlan { query: site.guard(flow.plan.compute(values), outputs, true, removes_rows), key: site.card.key() })
+        let removal = if removes_rows { Removal::BySteps } else { Removal::None };
+        Ok(CardPlan { query: site.guard(flow.plan.compute(values), outputs, true, removal), key: site.card.key() })
     }
 }
 

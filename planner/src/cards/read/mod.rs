@@ -20,7 +20,7 @@ pub use rows::{Fact, ReadField, Rows};
 use scrim_catalog::Locator;
 use scrim_formats::sql_type;
 use scrim_sources::{DataFile, produced_by};
-use scrim_sql::plan::{Column, Expr, Extender, Extension, Handle, Rel};
+use scrim_sql::plan::{Column, Expr, Extender, Extension, FAULTS, Handle, Rel};
 use scrim_types::{Batch, Error, Reader, Result, Type, error};
 pub use select::Selector;
 pub use streamed::Streamed;
@@ -74,6 +74,9 @@ impl Reading {
     }
 
     fn type_at(&self, position: usize) -> Type {
+        if position >= FAULTS {
+            return Type::Text;
+        }
         let field = self.fields.get(position).map(|field| field.hop_type);
         sql_type(field.unwrap_or_else(|| self.facts[position - self.fields.len()].hop_type()))
     }
@@ -124,6 +127,10 @@ impl Extender for Reading {
 
     fn is_one_for_one(&self) -> bool {
         false
+    }
+
+    fn defers_faults(&self) -> bool {
+        true
     }
 
     fn expansion(&self) -> f64 {

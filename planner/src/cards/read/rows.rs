@@ -12,6 +12,7 @@ use scrim_types::{Builder, Error, Result, Type, Value, error};
 use tokio::sync::mpsc::Sender;
 
 use super::{Culprit, Reading};
+use crate::cards::faults::Faults;
 
 pub struct ReadField {
     pub hop_type: HopType,
@@ -63,6 +64,7 @@ pub struct Rows<'a> {
     wanted: &'a [usize],
     facts: Vec<Fact>,
     builders: Vec<Builder>,
+    faults: Faults,
     /// For each wanted field, the converter from the type that it last met.
     converters: Vec<Option<(HopType, Converter)>>,
     origins: Vec<usize>,
@@ -78,12 +80,14 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// `wanted` is in ascending order.
     pub(super) fn new(reading: &'a Reading, wanted: &'a [usize], sender: Sender<Extended>) -> Self {
+        let (faults, wanted) = Faults::of(wanted);
         let (fields, facts) = wanted.split_at(wanted.partition_point(|&position| position < reading.fields.len()));
         Self {
             reading,
             wanted: fields,
             facts: facts.iter().map(|position| reading.facts[position - reading.fields.len()]).collect(),
             builders: wanted.iter().map(|&position| Builder::new(&reading.type_at(position), 0)).collect(),
+            faults,
             converters: fields.iter().map(|_| None).collect(),
             origins: Vec::new(),
             bytes: 0,
@@ -132,7 +136,8 @@ impl<'a> Rows<'a> {
             return self.push(slot, None);
         }
         self.bytes += text.len();
-        self.builders[slot].push_str(trim(text, field.trim))
+        let pushed = self.builders[slot].push_str(trim(text, field.trim));
+        self.faults.note(slot, &mut self.builders[slot], pushed)
     }
 
     pub fn json(&mut self, slot: usize, found: Option<Match>) -> Result<()> {
@@ -167,18 +172,22 @@ impl<'a> Rows<'a> {
 
     fn push(&mut self, slot: usize, value: Option<Value>) -> Result<()> {
         let field = self.field(slot);
-        let value = value.ok_or_else(|| field.culprit.blame(self.placed(Culprit::not_of_type(field.hop_type))))?;
-        self.bytes += value.size();
-        self.builders[slot].push(&value)
+        let value = value.ok_or_else(|| field.culprit.blame(self.placed(Culprit::not_of_type(field.hop_type))));
+        let pushed = value.and_then(|value| {
+            self.bytes += value.size();
+            self.builders[slot].push(&value)
+        });
+        self.faults.note(slot, &mut self.builders[slot], pushed)
     }
 
     /// The value may not be quoted, so its row is all that helps to find it.
     fn placed(&self, error: Error) -> Error {
         match self.file {
-            Some(_) => {
+            // Where rows are removed, its number would count them.
+            Some(_) if !self.faults.are_wanted() => {
                 Error::new(error.state, format!("{}, in row {} of its file", error.message, self.rows_in_file + 1))
             }
-            None => error,
+            _ => error,
         }
     }
 
@@ -186,7 +195,9 @@ impl<'a> Rows<'a> {
         self.rows_in_file += 1;
         for (number, &fact) in self.facts.iter().enumerate() {
             let value = self.fact(fact);
-            self.builders[self.wanted.len() + number].push(&value.unwrap_or_default())?;
+            let slot = self.wanted.len() + number;
+            let pushed = self.builders[slot].push(&value.unwrap_or_default());
+            self.faults.note(slot, &mut self.builders[slot], pushed)?;
         }
         self.origins.push(self.origin);
         if self.origins.len() >= BATCH_ROWS || self.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
@@ -219,7 +230,7 @@ impl<'a> Rows<'a> {
 
     pub(super) fn flush(&mut self) -> Result<()> {
         self.bytes = 0;
-        let columns = self.builders.iter_mut().map(Builder::finish).collect();
+        let columns = self.faults.finish(&mut self.builders);
         self.sender
             .blocking_send(Extended { origins: Some(std::mem::take(&mut self.origins)), columns })
             .map_err(|_| unwanted())

@@ -114,7 +114,7 @@ fn casts(_: &Resolver, rows: &mut Rows) {
         };
         if from != to && (coercion == Coercion::Implicit || is_text(&from) == is_text(&to)) {
             let (oid, source, target) = (stable_oid("cast", &[&from.typname(), &to.typname()]), from.oid(), to.oid());
-            row!(rows; oid, source, target, context, if (Cast { from, to, typmod: -1 }).is_relabeling() { "b" } else { "i" });
+            row!(rows; oid, source, target, context, if Cast::new(from, to, -1).is_relabeling() { "b" } else { "i" });
         }
     }
 }

@@ -6,7 +6,7 @@ use scrim_types::{Error, Result, error};
 
 use super::{Reader, child, children, kind_of, refuse_if, unknown_kind};
 use crate::workspace::access::PUBLIC;
-use crate::workspace::object::{Kind, Object};
+use crate::workspace::object::{Kind, Object, Privilege};
 use crate::writes::{Target, listed, words};
 
 impl Reader<'_> {
@@ -41,6 +41,10 @@ impl Reader<'_> {
         };
         for object in objects {
             refuse_if(object.is_temporary(), "a grant on a temporary table")?;
+            let concerns_rows = privileges.contains(&Privilege::Select);
+            if grant.is_grant && concerns_rows {
+                self.names.require_open_table(object)?;
+            }
             let mut object = Object::clone(object);
             for grantee in children(&grant.grantees) {
                 let NodeEnum::RoleSpec(grantee) = grantee else { return Err(unknown_kind()) };
@@ -52,6 +56,11 @@ impl Reader<'_> {
                 let held = object.grants.entry(name.to_owned()).or_default();
                 held.retain(|privilege| !privileges.contains(privilege));
                 held.extend(privileges.iter().filter(|_| grant.is_grant));
+                if concerns_rows && grant.is_grant {
+                    object.grantors.entry(name.to_owned()).or_default().insert(self.names.user().to_owned());
+                } else if concerns_rows {
+                    object.grantors.remove(name);
+                }
             }
             object.grants.retain(|_, held| !held.is_empty());
             self.define(object)?;

@@ -158,7 +158,13 @@ impl<'a> Reader<'a> {
                 .with_hint("Create the view yourself, or read what it reads."));
         }
         let probes = self.probes(&table)?;
-        (self.change.write, self.rows) = (Some(Write { table, mode, needs_fitting, probes }), Some(rows));
+        self.names.require_open(&rows.query.plan)?;
+        // A violation of a unique index tells of the rows that are there.
+        if !matches!(mode, Mode::Replace) && probes.iter().any(|probe| probe.needs_old_rows) {
+            self.names.require_open_table(&table)?;
+        }
+        let origins = self.names.origins(&rows.query.plan, &table)?;
+        (self.change.write, self.rows) = (Some(Write { table, mode, needs_fitting, probes, origins }), Some(rows));
         Ok(())
     }
 }

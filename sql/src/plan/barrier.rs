@@ -1,0 +1,40 @@
+//! The edge of a card, between what its author wrote and what a client wrote.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Barrier {
+    /// As SQL names it, with its schema.
+    pub name: String,
+    /// What lies beneath is not the reader's to see, in a plan or in an error.
+    pub secret: bool,
+    pub removal: Removal,
+    /// Something beneath can fail on a row that the card hides. No test, sort or limit crosses it then, since a client
+    /// could steer the statement toward that row and away from it.
+    pub is_sealed: bool,
+    /// How many of the comparisons beneath it came from above.
+    pub admitted: usize,
+}
+
+/// Whether there are rows beneath a barrier that its card does not have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Removal {
+    None,
+    /// Conditions choose the rows. In a secret card, a row on which one fails is not chosen.
+    ByConditions,
+    /// The steps of a pipeline or a vault make the rows, and a step that fails ends the statement.
+    BySteps,
+}
+
+impl Barrier {
+    pub fn new(name: String, secret: bool, removal: Removal) -> Self {
+        Self { name, secret, removal, is_sealed: false, admitted: 0 }
+    }
+
+    pub fn removes_rows(&self) -> bool {
+        self.removal != Removal::None
+    }
+
+    /// Whether it removes rows that the reader could not read in another way.
+    pub fn hides_rows(&self) -> bool {
+        self.secret && self.removes_rows()
+    }
+}
