@@ -24,7 +24,7 @@ need_node() {
 }
 
 need_clients() {
-    need_packages default-jdk-headless libpostgresql-jdbc-java odbc-postgresql
+    need_packages default-jdk-headless libpostgresql-jdbc-java odbc-postgresql libodbc2
     need_python python
     need_python dbt
     need_node

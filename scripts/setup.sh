@@ -33,6 +33,7 @@ is_present() {
     mariadb-server) has mariadbd && has mariadb-install-db ;;
     default-jdk-headless) has javac ;;
     libpostgresql-jdbc-java) [ -e "${SCRIM_TEST_JDBC_JAR:-/usr/share/java/postgresql.jar}" ] ;;
+    libodbc2) any_exists /usr/lib*/libodbc.so.2 /usr/lib/*/libodbc.so.2 /opt/homebrew/lib/libodbc.2.dylib ;;
     odbc-postgresql) grep -qs 'PostgreSQL Unicode' /etc/odbcinst.ini ;;
     *) has "$1" ;;
     esac
