@@ -37,8 +37,11 @@ impl Cards<'_> {
             .map(|name| position_of(outputs.clone(), name))
             .collect::<Option<_>>()
             .unwrap_or_default();
-        let removal =
-            if matches!(definition.kind, SqlKind::Generated { .. }) { Removal::BySteps } else { Removal::ByConditions };
+        let removal = if matches!(definition.kind, SqlKind::Generated { .. }) {
+            Removal::ByVersions
+        } else {
+            Removal::ByConditions
+        };
         let query = site.guard(bound.query.plan, bound.query.columns, names.met_hidden.get(), removal);
         if let (Rel::Barrier { card, .. }, SqlKind::Generated { hides_rows: false }) = (&query.plan, definition.kind) {
             self.effects.borrow_mut().push((card.clone(), Effect::HidesNothing));

@@ -40,9 +40,11 @@ pub fn settle_order(plan: Rel) -> Rel {
 /// has the same rows in every statement.
 pub fn settle_order_in_card(plan: &mut Rel) {
     fn each_secret(plan: &mut Rel, shown: &Shown) {
-        let is_secret = plan.is_secret();
+        if plan.is_secret() {
+            return settle_observers(plan, shown);
+        }
         for (shown, input) in shown.of_inputs(plan).iter().zip(plan.inputs_mut()) {
-            if is_secret { settle_observers(input, shown) } else { each_secret(input, shown) }
+            each_secret(input, shown);
         }
     }
     each_secret(plan, &Shown::Only(plan.column_set()));
@@ -69,7 +71,8 @@ fn settle_cards(plan: &mut Rel, endings: &Endings) {
 
 /// Settles the input of each operator whose result depends on its order.
 fn settle_observers(plan: &mut Rel, shown: &Shown) {
-    let is_done = plan.is_secret() && matches!(shown, Shown::All);
+    let is_done = plan.is_secret() && matches!(shown, Shown::All)
+        || matches!(plan, Rel::Barrier { card, .. } if card.removal == Removal::ByVersions);
     if is_done || !conceals(plan) {
         return;
     }

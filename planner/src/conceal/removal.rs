@@ -13,6 +13,7 @@ use scrim_sources::SourceTable;
 use scrim_sql::plan::{ColumnSet, Expr, Handle, JoinKind, Op, Rel, Removal};
 
 use super::native::can_fail_on_removed_row;
+use super::shown::source_table;
 use crate::optimize::{push_filters, tidy};
 
 pub fn shelter_removed_rows(plan: Rel) -> Rel {
@@ -36,7 +37,12 @@ fn shelter_each(plan: &mut Rel) {
         if card.removal == Removal::ByConditions {
             remove_failing_rows(input, ColumnSet::new());
         }
-        Arc::make_mut(card).is_sealed = can_fail_on_hidden_row(input, false);
+    }
+    if plan.hides_rows()
+        && can_fail_on_hidden_row(plan, false)
+        && let Rel::Barrier { card, .. } = plan
+    {
+        Arc::make_mut(card).is_sealed = true;
     }
 }
 
@@ -65,7 +71,7 @@ fn remove_failing_rows(plan: &mut Rel, mut tested: ColumnSet) {
                 remove_failing_rows(input, own.map(|(own, _)| own.id).collect());
             }
         }
-        Rel::Barrier { card, .. } if card.removal == Removal::BySteps => {}
+        Rel::Barrier { card, .. } if matches!(card.removal, Removal::ByTransforms | Removal::ByVersions) => {}
         Rel::Join { kind: JoinKind::Left, left: input, .. }
         | Rel::Sort { input, .. }
         | Rel::Extend { input, .. }
@@ -108,14 +114,18 @@ fn can_fail_on_hidden_row(plan: &Rel, is_doomed: bool) -> bool {
     let fails_here = match plan {
         // No test of the client's gets beneath a limit.
         Rel::Limit { .. } => return false,
-        Rel::Scan { table, .. } => {
-            let native = table.downcast::<SourceTable>().and_then(|table| table.native_sql.as_deref());
-            native.is_some_and(can_fail_on_removed_row)
+        Rel::Barrier { card, .. } if card.removal == Removal::ByVersions => {
+            return plan.any(&mut |rel| is_failing_native_sql(rel));
         }
+        Rel::Scan { .. } => is_failing_native_sql(plan),
         _ => {
             is_doomed
                 && plan.exprs().into_iter().any(|expr| without_independent_subqueries(expr, &mut Vec::new()).can_fail())
         }
     };
     fails_here || plan.inputs().into_iter().any(|input| can_fail_on_hidden_row(input, is_doomed))
+}
+
+fn is_failing_native_sql(plan: &Rel) -> bool {
+    source_table(plan).and_then(|table| table.native_sql.as_deref()).is_some_and(can_fail_on_removed_row)
 }

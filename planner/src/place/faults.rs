@@ -74,7 +74,7 @@ fn deferred(plan: &mut Rel, mut tested: ColumnSet) -> Vec<Column> {
             items.extend(faults.iter().map(Column::item));
             faults
         }
-        Rel::Barrier { input, card, columns } if card.removal != Removal::BySteps => {
+        Rel::Barrier { input, card, columns } if matches!(card.removal, Removal::None | Removal::ByConditions) => {
             let faults = deferred(input, tested);
             columns.extend(faults.iter().map(|fault| (String::new(), fault.clone())));
             **input = input.take().select(&Vec::from_iter(columns.iter().map(|(_, column)| column.clone())));

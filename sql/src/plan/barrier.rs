@@ -20,8 +20,10 @@ pub enum Removal {
     None,
     /// Conditions choose the rows. In a secret card, a row on which one fails is not chosen.
     ByConditions,
-    /// The steps of a pipeline or a vault make the rows, and a step that fails ends the statement.
-    BySteps,
+    /// The transforms of a pipeline make the rows, and one that fails ends the statement.
+    ByTransforms,
+    /// SQL of our own merges a vault's versions. No value makes it fail, and it orders its own windows.
+    ByVersions,
 }
 
 impl Barrier {

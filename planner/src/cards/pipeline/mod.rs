@@ -55,7 +55,7 @@ impl Cards<'_> {
             || flow.plan.any(&mut |rel| {
                 matches!(rel, Rel::Filter { .. } | Rel::Limit { .. } | Rel::Join { .. } | Rel::Aggregate { .. })
             });
-        let removal = if removes_rows { Removal::BySteps } else { Removal::None };
+        let removal = if removes_rows { Removal::ByTransforms } else { Removal::None };
         Ok(CardPlan { query: site.guard(flow.plan.compute(values), outputs, true, removal), key: site.card.key() })
     }
 }
