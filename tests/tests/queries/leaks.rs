@@ -125,6 +125,7 @@ fn project(stand: &Stand, world: &str, sqlite: &str) -> Project {
                 "pairs",
                 "WITH w AS (SELECT id FROM all_sales WHERE id < 999) SELECT id FROM w JOIN w b USING (id)",
             ),
+            hop::free_sql("listed", "SELECT id FROM all_odd WHERE zone IN (SELECT zone FROM all_odd WHERE id < 13)"),
             hop::masking("odd", "QUERY:some_odd", &odd.replace("body", "body=blank")),
         ];
         if world == "full" {
@@ -133,7 +134,7 @@ fn project(stand: &Stand, world: &str, sqlite: &str) -> Project {
             project.service("secret", &[table("secret", "@_sale", "pg", "id*")]);
         }
         project.service(service, &cards);
-        policy = format!("cards.{service} = ['person', 'item', 'sale', 'odd', 'totals', 'pairs']\n{policy}");
+        policy = format!("cards.{service} = ['person', 'item', 'sale', 'odd', 'totals', 'pairs', 'listed']\n{policy}");
         // The others have these tables too, and so come under the same rules.
         policy += &if service == near { POLICY.replace('@', service) } else { String::new() };
     }
@@ -213,7 +214,7 @@ fn costly_predicates_cannot_tell_the_worlds_apart() {
     for ([service, ..], pushdown) in PLACEMENTS.iter().flat_map(|placement| [(placement, "on"), (placement, "off")]) {
         let mut worlds = connect(service, pushdown);
         for (card, is_hidden) in
-            [("person", "id = -7"), ("sale", "id = 777007"), ("odd", "id = 777"), ("pairs", "id = 999")]
+            [("person", "id = -7"), ("sale", "id = 777007"), ("odd", "id = 777"), ("listed", "id = 777")]
         {
             let text = format!("CASE WHEN {is_hidden} THEN 'x' END");
             for test in [
@@ -258,7 +259,7 @@ fn the_plans_that_large_tables_get_cannot_tell_the_worlds_apart() {
     let mut leaks = Vec::new();
     for [service, ..] in PLACEMENTS {
         let mut worlds = connect(service, "on");
-        for card in ["person", "sale", "odd", "totals", "pairs"] {
+        for card in ["person", "sale", "odd", "totals", "pairs", "listed"] {
             for form in [
                 "SELECT * FROM @",
                 "SELECT id FROM @ LIMIT 3",
