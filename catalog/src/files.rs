@@ -1,21 +1,50 @@
 //! Bounded reads from disk, and the record of what was read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use crate::Fault;
+
+/// Files that are not written yet. They are read in place of those on disk.
+#[derive(Clone, Default)]
+pub struct Drafts(BTreeMap<PathBuf, Vec<u8>>);
+
+impl Drafts {
+    pub fn insert(&mut self, file: &Path, content: Vec<u8>) {
+        self.0.insert(absolute(file), content);
+    }
+}
+
+/// One may hold a password.
+impl std::fmt::Debug for Drafts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
 
 /// Every file and folder that was asked for. Missing ones count, since their arrival changes the project.
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     seen: BTreeSet<PathBuf>,
+    drafts: Drafts,
 }
 
 impl Files {
+    pub fn with(drafts: Drafts) -> Self {
+        Self { drafts, ..Self::default() }
+    }
+
     pub fn read(&mut self, file: &Path, max_mebibytes: u64) -> Result<Vec<u8>, Fault> {
         self.watch(file);
+        if let Some(content) = self.drafts.0.get(&absolute(file)) {
+            return Ok(content.clone());
+        }
         let limit = max_mebibytes << 20;
         let mut bytes = Vec::new();
         File::open(file)
@@ -42,10 +71,13 @@ impl Files {
     /// The entries of a folder. A missing folder has none.
     pub fn list(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
         self.watch(folder);
-        match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            listed => listed.map_err(|error| Fault::error(format!("cannot list the folder: {error}"))),
-        }
+        let mut entries =
+            match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+                listed => listed.map_err(|error| Fault::error(format!("cannot list the folder: {error}")))?,
+            };
+        entries.extend(self.drafts.0.keys().filter(|file| file.parent() == Some(&absolute(folder))).cloned());
+        Ok(entries)
     }
 
     pub fn watch(&mut self, path: &Path) {

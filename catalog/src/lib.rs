@@ -43,6 +43,7 @@ pub mod xml;
 pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
 pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
 pub use feed::{DataCatalog, FeedPlace, FeedRecord, FieldChange, field_changes, is_narrower, key_names, staleness};
+pub use files::Drafts;
 pub use model::{
     Card, CardId, CardKind, Column, ColumnRef, Configuration, Conversion, Copied, CopiedColumn, Definition, Equality,
     FieldOverride, FreeSql, HopType, Join, JoinKind, JsonField, JsonSource, Masking, Model, Multiplicity, Names,

@@ -166,6 +166,10 @@ impl<T> Registry<T> {
         entry.object.clone().map_err(|cause| Fault::caused_by(format!("{noun} {written:?} cannot be used"), &cause))
     }
 
+    pub fn is_used(&self, name: &str) -> bool {
+        self.entries.get(name).is_some_and(|entry| entry.is_used.load(Ordering::Relaxed))
+    }
+
     /// Each object, and whether anything refers to it.
     pub fn iter(&self) -> impl Iterator<Item = (Result<&Arc<T>, &Problem>, bool)> {
         self.entries.values().map(|entry| (entry.object.as_ref(), entry.is_used.load(Ordering::Relaxed)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::config::Config;
 use crate::datavault::{self, DataVault};
-use crate::files::Files;
+use crate::files::{Drafts, Files};
 use crate::metadata::{self, Metadata};
 use crate::model::same_name;
 use crate::service::{ServiceReader, read_model};
@@ -25,6 +25,7 @@ pub struct ProjectOptions {
     pub process_environment: Vec<(String, Secret)>,
     /// Reaches the secret stores that variable resolvers name.
     pub vault: Option<VaultClient>,
+    pub drafts: Drafts,
 }
 
 impl ProjectOptions {
@@ -53,7 +54,7 @@ impl Project {
     /// Fails only where nothing can be trusted: on the folder, its configuration, an environment file or
     /// `scrim.toml`.
     pub fn open(options: &ProjectOptions) -> Result<Self, Problem> {
-        let mut files = Files::default();
+        let mut files = Files::with(options.drafts.clone());
         let Config { variables, metadata_folders, warnings } = Config::load(options, &mut files)?;
         let metadata = Metadata::load(variables, &metadata_folders, &mut files)?;
         let listed = metadata::list(&metadata_folders, "source-model-service", &mut files)?;
@@ -99,6 +100,11 @@ impl Project {
 
     pub fn connection(&self, name: &str) -> Option<Result<&Arc<Connection>, &Problem>> {
         self.metadata.connections.get(name)
+    }
+
+    /// Whether a served card or a policy names the pattern.
+    pub fn uses_pattern(&self, name: &str) -> bool {
+        self.metadata.patterns.is_used(name)
     }
 
     /// Reads a Data Vault or Business Vault model, published or not.

@@ -73,12 +73,16 @@ impl Document {
     /// A new document replaces no file, and one that was read replaces only what it was read from.
     pub fn save(&self, file: &Path) -> Result<(), Problem> {
         let xml = self.to_xml().map_err(|fault| fault.in_file(file))?;
+        self.check_unchanged(file)?;
+        files::write(file, xml, self.original.is_some())
+    }
+
+    pub(crate) fn check_unchanged(&self, file: &Path) -> Result<(), Problem> {
         match &self.original {
-            None => files::create(file, xml),
-            Some(original) if fs::read(file).is_ok_and(|now| now == *original) => files::replace(file, xml),
-            Some(_) => {
+            Some(original) if !fs::read(file).is_ok_and(|now| now == *original) => {
                 Err(Fault::error("the file has changed meanwhile").remedy("run the command again").in_file(file))
             }
+            _ => Ok(()),
         }
     }
 }

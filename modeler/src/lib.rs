@@ -19,6 +19,7 @@ pub mod mask;
 pub mod names;
 pub mod profile;
 mod proposal;
+mod settings;
 pub mod verify;
 
 use anyhow::{Result, bail, ensure};

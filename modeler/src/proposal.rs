@@ -1,8 +1,8 @@
 //! What a command would change, for its user to accept.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
-use scrim_catalog::Problem;
+use scrim_catalog::{Fault, Problem, ProjectOptions, Secret};
 use serde_json::Value;
 
 use crate::document::Document;
@@ -20,6 +20,8 @@ pub struct Proposal {
     pub is_new: bool,
     /// A file comes after those that it refers to, so a running server finds a sound project at every step.
     writes: Vec<(PathBuf, Write)>,
+    /// Those that it adds to an environment file, which the project may not have been opened with.
+    pub(crate) variables: Vec<(String, Secret)>,
 }
 
 enum Write {
@@ -56,11 +58,50 @@ impl Proposal {
         self.notes.extend(later.notes);
         self.failures.extend(later.failures);
         self.writes.extend(later.writes);
+        self.variables.extend(later.variables);
         self
+    }
+
+    /// For the files that its own refer to.
+    pub(crate) fn write_first(&mut self, earlier: Self) {
+        self.writes.splice(..0, earlier.writes);
+    }
+
+    /// The model as it is to be written, for a further edit.
+    pub(crate) fn model(&mut self, file: &Path) -> Result<&mut Document, Problem> {
+        let is_it = |own: &Path| path::absolute(own).ok() == path::absolute(file).ok();
+        if !self.writes.iter().any(|(own, _)| is_it(own)) {
+            self.write_model(file, Document::read(file)?);
+        }
+        let found = self.writes.iter_mut().find_map(|(own, write)| match write {
+            Write::Model(document) if is_it(own) => Some(document),
+            _ => None,
+        });
+        found.ok_or_else(|| Fault::error("it is to be written as something other than a model").in_file(file))
+    }
+
+    /// What opens the project as it will be once this is accepted.
+    pub(crate) fn applied_to(&self, mut options: ProjectOptions) -> Result<ProjectOptions, Problem> {
+        for (file, write) in &self.writes {
+            let content = match write {
+                Write::Json { content, .. } | Write::Private(content) => content.to_string().into_bytes(),
+                Write::Model(document) => document.to_xml().map_err(|fault| fault.in_file(file))?.into_bytes(),
+                Write::Bytes(content) => content.clone(),
+            };
+            options.drafts.insert(file, content);
+        }
+        options.process_environment.extend(self.variables.iter().cloned());
+        Ok(options)
     }
 
     /// Gives the files that it wrote.
     pub fn accept(self) -> Result<Vec<PathBuf>, Problem> {
+        // What comes before a model may be of no use without it.
+        for (file, write) in &self.writes {
+            if let Write::Model(document) = write {
+                document.check_unchanged(file)?;
+            }
+        }
         let write = |(file, write): (PathBuf, Write)| {
             match write {
                 Write::Json { content, may_replace } => files::write_json(&file, &content, may_replace)?,

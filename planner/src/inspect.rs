@@ -9,10 +9,10 @@ use scrim_catalog::{Card, Project, Service};
 use scrim_sql::{Catalog, Flavor, NodeEnum, Options, OutputColumn, Relation, RelationName, Statement};
 use scrim_types::{Context, Error, Result, Type};
 
-use crate::Engine;
 use crate::cards::{Cards, unservable};
 use crate::exec::Runtime;
 use crate::snapshot::Snapshot;
+use crate::{Engine, RowChunks};
 
 const MEMORY_LIMIT: usize = 1 << 30;
 
@@ -43,6 +43,15 @@ impl Inspector {
 
     /// The whole result of a query over one service's cards, as text.
     pub async fn rows(&self, service: &Service, text: &str) -> Result<Vec<Vec<Option<String>>>> {
+        let (mut chunks, mut rows) = (self.chunks(service, text).await?, Vec::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            rows.extend(chunk.texts());
+        }
+        Ok(rows)
+    }
+
+    /// The same, as it arrives.
+    pub async fn chunks(&self, service: &Service, text: &str) -> Result<RowChunks> {
         let [Statement { node: NodeEnum::SelectStmt(select), .. }] = &scrim_sql::parse(text)?[..] else {
             return Err(Error::internal("cards are inspected with one query"));
         };
@@ -51,11 +60,7 @@ impl Inspector {
             scrim_sql::bind(select, Options { text, catalog, context, flavor: Flavor::Postgres, parameters: None })
         };
         let query = self.snapshot.with_cards(None, bind).await?.query;
-        let (mut chunks, mut rows) = (self.run(query.plan, &query.columns)?, Vec::new());
-        while let Some(chunk) = chunks.try_next().await? {
-            rows.extend(chunk.texts());
-        }
-        Ok(rows)
+        self.run(query.plan, &query.columns)
     }
 }
 

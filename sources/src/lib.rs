@@ -33,6 +33,7 @@ pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
 pub use postgres::{Outcome, Warehouse};
 pub use print::{Printed, Printer, removes_as_it_scans, sole_source};
+pub use schema::{Derivations, Ingredient, SAMPLED_LENGTH, SAMPLING_TIME, Sampler, Visit};
 pub use schema::{ForeignKey, Schema, SchemaColumn, SchemaTable};
 pub use source::{Description, Source, SourceId};
 pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, RowChunk, RowChunks, Statement, produced_by};

@@ -9,9 +9,11 @@ use scrim_auth::MaskingKey;
 use scrim_catalog::datavault::unpublished_problems;
 use scrim_catalog::{Fault, Problem, Project, Severity};
 use scrim_modeler::catalog::stale_free_sql;
+use scrim_modeler::mask::review;
 use scrim_planner::Inspector;
 
 use super::listing::Format;
+use super::mask::SampleFlag;
 use super::options::{MemoryFlag, ProjectFlags, StateFlag};
 use super::strays::strays;
 use super::vault::{is_source_model, model_file};
@@ -33,6 +35,8 @@ pub struct Check {
     model: Option<PathBuf>,
     #[command(flatten)]
     state: StateFlag,
+    #[command(flatten)]
+    sample: SampleFlag,
     /// How to print the problems
     #[arg(long, env = "SCRIM_FORMAT", default_value = "text")]
     format: Format,
@@ -49,7 +53,10 @@ impl Check {
                     Some(_) => Vec::new(),
                 };
                 let engine = MemoryFlag::default().engine(project, &MaskingKey::random()?)?;
-                [engine.check().await, stale_free_sql(&Inspector::of(&engine)?).await, beside].concat()
+                let inspector = Inspector::of(&engine)?;
+                // A model by itself is served to no one, and has no policy.
+                let raw = if self.model.is_none() { review(&inspector, self.sample.rows).await } else { Vec::new() };
+                [engine.check().await, stale_free_sql(&inspector).await, raw, beside].concat()
             }
             Err(problem) => vec![problem],
         };

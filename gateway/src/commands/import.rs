@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::FalseyValueParser;
-use scrim_catalog::Secret;
+use scrim_catalog::{Project, Secret};
 use scrim_modeler::import::{self, Request};
 use scrim_modeler::init::{self, Source};
+use scrim_modeler::mask::NewData;
 
+use super::mask::SampleFlag;
 use super::modeling::{AcceptFlag, ModelFlags, progress, tell};
 use super::password::read_password;
 
@@ -28,7 +30,23 @@ impl TableFlags {
     }
 }
 
-/// Make a project that serves a database
+#[derive(Args)]
+struct MaskFlags {
+    /// Serve the new columns raw, even those that look personal
+    #[arg(long, env = "SCRIM_NO_MASK", value_parser = FalseyValueParser::new())]
+    no_mask: bool,
+    #[command(flatten)]
+    sample: SampleFlag,
+}
+
+impl MaskFlags {
+    /// `None` if nothing is to be masked.
+    fn sample_rows(&self) -> Option<u32> {
+        (!self.no_mask).then_some(self.sample.rows)
+    }
+}
+
+/// Make a project that serves a database, with masks on the columns that look personal
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -50,15 +68,17 @@ pub struct Init {
     service: Option<String>,
     #[command(flatten)]
     tables: TableFlags,
+    #[command(flatten)]
+    masks: MaskFlags,
 }
 
 impl Init {
     pub async fn run(self) -> Result<()> {
         let source = source(&self.source, self.password_stdin)?;
-        let created = {
-            let _bar = progress("reading the source");
-            init::create(&self.folder, &source, self.tables.request(self.service)).await?
-        };
+        let (request, sample_rows) = (self.tables.request(self.service), self.masks.sample_rows());
+        let created =
+            init::create(&self.folder, &source, request, sample_rows, &progress("reading the source")).await?;
+        created.masks.iter().try_for_each(|line| tell(line))?;
         created.notes.iter().try_for_each(|note| tell(&format!("note: {note}")))?;
         let (folder, service) = (shell_word(&self.folder.to_string_lossy()), shell_word(&created.service));
         let environment = shell_word(&self.folder.join(init::ENVIRONMENT_FILE).to_string_lossy());
@@ -66,8 +86,13 @@ impl Init {
         let (tables, relationships) = (created.tables, created.relationships);
         let lines = [
             format!("Made {folder}, with the service {service} (tables: {tables}, relationships: {relationships})."),
-            "Nothing is masked yet. Next:".to_owned(),
-            format!("  scrim mask {project}"),
+            match created.masks.len() {
+                _ if sample_rows.is_none() => format!("Nothing is masked until you run `scrim mask {project}`."),
+                count => format!(
+                    "Columns masked: {count}. `scrim mask` adds one with --column, and frees one with --accept."
+                ),
+            },
+            "Next:".to_owned(),
             format!("  scrim user add analyst --grant {service} --password-stdin"),
             format!("  scrim serve {project}"),
             format!("  psql -h 127.0.0.1 -p 5433 -U analyst {service}"),
@@ -113,6 +138,8 @@ pub struct Import {
     connection: Option<String>,
     #[command(flatten)]
     tables: TableFlags,
+    #[command(flatten)]
+    masks: MaskFlags,
     /// Goes before the names of new cards
     #[arg(long, env = "SCRIM_PREFIX", value_name = "TEXT")]
     prefix: Option<String>,
@@ -125,17 +152,22 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self) -> Result<()> {
-        let (project, prefix) = (self.model.project.open()?, self.prefix.unwrap_or_default());
+        let (options, service) = (self.model.project.options(), self.model.service.clone());
+        let (project, prefix) = (Project::open(&options)?, self.prefix.unwrap_or_default());
         let request =
             Request { connection: self.connection, prefix, all: self.all, ..self.tables.request(self.model.service) };
         let source = self.source.map(|url| source(&url, self.password_stdin)).transpose()?;
-        let proposal = {
+        let mut proposal = {
             let _bar = progress("reading the source");
             match source {
                 Some(source) => init::add_source(&project, &source, request).await?,
                 None => import::propose(&project, &request).await?,
             }
         };
+        if let Some(sample_rows) = self.masks.sample_rows() {
+            let new_data = NewData { options, project: &project, service: service.as_deref(), sample_rows };
+            new_data.mask(&mut proposal, &progress("sampling")).await?;
+        }
         self.accept.settle(proposal, "the model agrees with its source")
     }
 }

@@ -93,6 +93,7 @@ impl NewConnection {
             let is_taken = variables.iter().any(|variable| variable["name"] == *name);
             ensure!(!is_taken, "{} has {name} already: give that file with --environment", file.display());
             variables.push(json!({"name": name, "value": value, "description": "The source's password"}));
+            proposal.variables.push((name.clone(), Secret::new(value)));
         }
         content["variables"] = variables.into();
         proposal.write_private(file, content);

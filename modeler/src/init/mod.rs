@@ -11,7 +11,8 @@ use connection::NewConnection;
 use scrim_catalog::Project;
 pub use source::Source;
 
-use crate::{Proposal, choose_service, files, import, names};
+use crate::mask::NewData;
+use crate::{Progress, Proposal, choose_service, files, import, names};
 
 pub const ENVIRONMENT_FILE: &str = "environment.json";
 const CONFIG_FILE: &str = "project-config.json";
@@ -23,19 +24,36 @@ pub struct Created {
     pub service: String,
     pub tables: usize,
     pub relationships: usize,
+    /// A line for each column that is masked.
+    pub masks: Vec<String>,
     /// What was left out.
     pub notes: Vec<String>,
 }
 
 /// The project is built in a temporary folder first, so that a source which cannot be read leaves nothing behind.
-pub async fn create(home: &Path, source: &Source, mut request: import::Request) -> Result<Created> {
+/// Nothing is masked without `sample_rows`.
+pub async fn create(
+    home: &Path,
+    source: &Source,
+    mut request: import::Request,
+    sample_rows: Option<u32>,
+    progress: Progress<'_>,
+) -> Result<Created> {
     ensure!(!home.join(CONFIG_FILE).exists(), "{} is a project already: `scrim import` adds to it", home.display());
     let service = request.service.get_or_insert_with(|| service_name(&source.database)).clone();
     names::check_file_name("service", &service)?;
     let connection = NewConnection::new(source, &service, |_| false)?;
     let draft = tempfile::tempdir().context("cannot make a temporary folder")?;
     let (options, _) = connection.draft(draft.path())?;
-    let mut import = import::propose(&Project::open(&options)?, &request).await?;
+    let project = &Project::open(&options)?;
+    let mut import = import::propose(project, &request).await?;
+    let imported = import.changes.len();
+    if let Some(sample_rows) = sample_rows {
+        NewData { options: options.clone(), project, service: Some(&service), sample_rows }
+            .mask(&mut import, progress)
+            .await?;
+    }
+    let masks = import.changes.split_off(imported);
     let notes = std::mem::take(&mut import.notes);
     let [first, last] = [&connection.file_in_new_project(), CONFIG_FILE].map(|file| draft.path().join(file));
     let drafted = [first].into_iter().chain(import.accept()?).chain([last]);
@@ -52,7 +70,8 @@ pub async fn create(home: &Path, source: &Source, mut request: import::Request) 
     }
     connection.environment(home)?.accept()?;
     drafted.iter().try_for_each(|(file, content)| files::create(file, content))?;
-    Ok(Created { service, tables: model.cards().len(), relationships: model.relationships().len(), notes })
+    let tables = model.client_names().listed().count();
+    Ok(Created { service, tables, relationships: model.relationships().len(), masks, notes })
 }
 
 /// An import from a source that the project has no connection to yet.

@@ -1,102 +1,145 @@
-//! Copies of personal columns that the source made itself, in a view or in another table.
-//!
-//! The model does not know what a source's view reads, so a copy is known by its values.
+//! Copies of personal columns that only their values tell of.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use scrim_catalog::{Card, CardKind, Connection, Definition, Service, Table};
+use scrim_catalog::{Card, CardKind, Definition};
 use scrim_planner::Inspector;
-use scrim_sources::Schema;
 use scrim_sql::quote_name;
 use scrim_types::Result;
 use scrim_types::quoting::literal;
 
-use super::personal::Personal;
-use super::{Field, Subject};
-use crate::{run_all, unmasked};
+use super::personal::{Personal, Token};
+use super::{Field, Place, Subject, Survey, by_name};
+use crate::run_all;
 
 /// How many of a column's values decide.
 const WITNESSES: usize = 12;
-/// How far into a table a view's values are looked up, and how many in one statement.
+/// How many email addresses of a column are sought in another source.
+const ADDRESSES: usize = 200;
+/// How far into a table values are looked up, and how many in one statement.
 const SEARCHED_ROWS: u32 = 1_000_000;
 const SEARCHED_VALUES: usize = 2000;
 
-/// Gives the positions of the subjects that are views at their source.
-pub async fn look_up_views(
-    inspector: &Inspector,
-    service: &Service,
-    subjects: &mut [Subject<'_>],
-) -> Result<Vec<usize>> {
-    let mut sources = BTreeMap::<_, (&Arc<Connection>, Vec<_>)>::new();
-    for (position, subject) in subjects.iter().enumerate() {
-        if let Ok(Definition::Table(table)) = &subject.raw_card().definition {
-            sources.entry(&table.connection.name).or_insert((&table.connection, Vec::new())).1.push((position, table));
-        }
+fn connection<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    match &subject.raw_card().definition {
+        Ok(Definition::Table(table)) => Some(&table.connection.name),
+        _ => None,
     }
-    let mut all_views = Vec::new();
-    for (connection, tables) in sources.into_values() {
-        let schema = Schema::read(connection, tables.iter().any(|(_, table)| table.schema.is_some())).await?;
-        let is_view = |(_, table): &(usize, &Table)| {
-            schema.position(table.schema.as_deref(), &table.name).is_some_and(|at| schema.tables[at].is_view)
-        };
-        let (views, tables): (Vec<_>, Vec<_>) = tables.into_iter().partition(is_view);
-        // A view's first rows are seldom those of the table that it joins.
-        let open = views.iter().flat_map(|&(at, _)| &subjects[at].fields).filter(|field| field.is_open());
-        let wanted: BTreeSet<_> = open.flat_map(witnesses).flat_map(parts).collect();
-        let wanted = Vec::from_iter(wanted.into_iter().map(literal));
-        let mut steps = Vec::new();
-        for &(at, _) in &tables {
-            let card = subjects[at].raw_card();
-            for (position, field) in subjects[at].fields.iter().enumerate() {
-                let is_searched = field.kind(card).is_some() && !field.values.is_empty();
-                for chunk in wanted.chunks(SEARCHED_VALUES).filter(|_| is_searched) {
-                    let sql = lookup(card, field, chunk);
-                    steps.push(async move { (at, position, inspector.rows(service, &sql).await) });
-                }
-            }
-        }
-        for (at, position, found) in run_all(steps, &|_, _| ()).await {
-            subjects[at].fields[position].values.extend(found?.into_iter().flatten().flatten());
-        }
-        all_views.extend(views.into_iter().map(|(at, _)| at));
-    }
-    Ok(all_views)
 }
 
-fn lookup(card: &Card, field: &Field, literals: &[String]) -> String {
+/// Each field whose whole values are personal.
+fn originals<'a>(subjects: &'a [Subject]) -> impl Iterator<Item = (Place, &'a Field, Personal)> {
+    subjects.iter().enumerate().flat_map(|(at, subject)| {
+        subject.fields.iter().enumerate().filter_map(move |(position, field)| {
+            let kind = field.kind(subject.sources.card).filter(|&kind| kind != Personal::Embedded)?;
+            (!field.values.is_empty()).then_some((Place { subject: at, field: position }, field, kind))
+        })
+    })
+}
+
+/// A view's first rows are seldom those of the table that it joins. So where the source does not say what a view's
+/// column is made from, its values are looked up in the personal columns of that source's tables.
+pub async fn look_up_views(survey: &Survey<'_>, subjects: &mut [Subject<'_>]) -> Result<()> {
+    let is_view = |subject: &Subject| {
+        survey.databases.table(subject.raw_card()).is_ok_and(|it| it.is_some_and(|it| it.1.is_view))
+    };
+    let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
+    for view in subjects.iter().filter(|subject| is_view(subject)) {
+        let untraced = view.fields.iter().filter(|field| field.is_open() && !field.is_derived());
+        wanted.entry(connection(view)).or_default().extend(untraced.flat_map(witnesses).flat_map(parts).map(literal));
+    }
+    let mut steps = Vec::new();
+    for (place, field, _) in originals(subjects).filter(|(place, ..)| !is_view(&subjects[place.subject])) {
+        let subject = &subjects[place.subject];
+        let literals = Vec::from_iter(wanted.get(&connection(subject)).into_iter().flatten().cloned());
+        for chunk in literals.chunks(SEARCHED_VALUES) {
+            let sql = lookup(subject.raw_card(), field, "v", chunk);
+            steps.push(async move { (place, survey.inspector.rows(survey.service, &sql).await) });
+        }
+    }
+    for (place, found) in run_all(steps, &|_, _| ()).await {
+        subjects[place.subject].fields[place.field].values.extend(found?.into_iter().flatten().flatten());
+    }
+    Ok(())
+}
+
+/// `compared` is an expression of `v`, the column's text.
+fn lookup(card: &Card, field: &Field, compared: &str, literals: &[String]) -> String {
     let declared = card.column_index(&field.column.name).map_or(&field.column, |at| &card.columns[at]);
     let (column, card, list) = (quote_name(&declared.name), Inspector::name(card), literals.join(", "));
-    format!(
-        "SELECT DISTINCT v FROM (SELECT {column}::text AS v FROM {card} LIMIT {SEARCHED_ROWS}) t WHERE v IN ({list})"
-    )
+    let rows = format!("SELECT {column}::text AS v FROM {card} LIMIT {SEARCHED_ROWS}");
+    format!("SELECT DISTINCT v FROM ({rows}) t WHERE {compared} IN ({list})")
 }
 
-/// Finds each open column most of whose values are, or have a word that is, a value of one personal column.
-pub fn find(subjects: &mut [Subject]) {
-    let (mut originals, mut holders) = (Vec::new(), HashMap::<_, BTreeSet<_>>::new());
-    for subject in subjects.iter() {
-        let card = subject.sources.card;
-        for (field, kind) in subject.fields.iter().filter_map(|field| Some((field, field.kind(card)?))) {
-            for value in &field.values {
-                holders.entry(value.to_lowercase()).or_default().insert(originals.len());
-            }
-            let pattern = field.masked_by.clone().filter(|pattern| !pattern.is_empty());
-            originals.push((kind, format!("{}.{}", card.name, field.column.name), pattern, field.token));
+/// No source can declare a foreign key into another. An email address is one person's in both, so two such columns
+/// that have one in common are taken to be related.
+pub async fn link_emails(survey: &Survey<'_>, subjects: &mut [Subject<'_>]) -> Result<()> {
+    let emails: Vec<_> = originals(subjects).filter(|(.., kind)| *kind == Personal::Email).collect();
+    let addresses =
+        |field: &Field| Vec::from_iter(field.values.iter().take(ADDRESSES).map(|value| value.to_lowercase()));
+    let mut links = Vec::new();
+    for &(place, field, _) in &emails {
+        let subject = &subjects[place.subject];
+        let is_elsewhere =
+            |at: Place| connection(&subjects[at.subject]).zip(connection(subject)).is_some_and(|(a, b)| a != b);
+        let others: Vec<_> =
+            emails.iter().filter(|(at, other, _)| other.finding.is_some() && is_elsewhere(*at)).collect();
+        let wanted = others.iter().flat_map(|(_, other, _)| addresses(other)).filter(|value| value.contains('@'));
+        let mut found = HashSet::new();
+        for chunk in Vec::from_iter(wanted.map(|value| literal(&value))).chunks(SEARCHED_VALUES) {
+            let rows =
+                survey.inspector.rows(survey.service, &lookup(subject.raw_card(), field, "lower(v)", chunk)).await?;
+            found.extend(rows.into_iter().flatten().flatten().map(|value| value.to_lowercase()));
         }
+        let sharing = others.into_iter().filter(|(_, other, _)| addresses(other).iter().any(|it| found.contains(it)));
+        links.extend(sharing.map(|&(other, ..)| (other, place)));
     }
-    // What a query copies is known without its values.
+    links.into_iter().for_each(|(own, other)| subjects[own.subject].fields[own.field].has_values_of.push(other));
+    Ok(())
+}
+
+/// Finds each open column most of whose values are those of a personal column, or are put together from such.
+pub fn find(subjects: &mut [Subject]) {
+    let (mut known, mut holders) = (Vec::new(), HashMap::<_, BTreeSet<_>>::new());
+    for (place, field, kind) in originals(subjects) {
+        field.values.iter().for_each(|value| _ = holders.entry(value.to_lowercase()).or_default().insert(known.len()));
+        known.push((place, kind, format!("{}.{}", subjects[place.subject].sources.card.name, field.column.name)));
+    }
+    let holders_of = |text: &str| holders.get(&text.to_lowercase());
+    let judged: HashSet<_> = subjects.iter().flat_map(|it| &it.fields).filter_map(|it| it.stored.clone()).collect();
+    // What a query or a view takes from columns that are judged is known without its values.
+    let is_known = |field: &Field| {
+        field.is_derived() && field.copy_of.iter().chain(&field.computed_from).all(|it| judged.contains(it))
+    };
     let stored = subjects.iter_mut().filter(|subject| subject.raw_card().kind != CardKind::Query);
-    for field in stored.flat_map(|subject| &mut subject.fields).filter(|field| field.is_open()) {
+    for field in stored.flat_map(|subject| &mut subject.fields).filter(|field| field.is_open() && !is_known(field)) {
         let (mut counts, asked) = (BTreeMap::<usize, usize>::new(), witnesses(field).count());
         for value in witnesses(field) {
-            let found: BTreeSet<_> = parts(value).filter_map(|it| holders.get(&it.to_lowercase())).flatten().collect();
+            // One word of several is alike by chance, as a town and a surname are.
+            let of_words: Vec<_> = words(value).filter_map(holders_of).collect();
+            let is_made_up = 2 * of_words.len() > words(value).count();
+            let found: BTreeSet<_> =
+                holders_of(value).into_iter().chain(of_words.into_iter().filter(|_| is_made_up)).flatten().collect();
             found.into_iter().for_each(|&original| *counts.entry(original).or_default() += 1);
         }
+        counts.retain(|&original, _| known[original].1 != Personal::Name || !by_name::is_place(&field.column.name));
         let best = counts.into_iter().rev().max_by_key(|&(_, count)| count).filter(|&(_, count)| 2 * count > asked);
-        let Some((kind, name, pattern, token)) = best.map(|(original, _)| &originals[original]) else { continue };
+        let Some((place, kind, name)) = best.map(|(original, _)| &known[original]) else { continue };
         field.find(*kind, format!("as it has values of {name}"));
-        pattern.iter().for_each(|pattern| field.share_pattern(pattern, *token));
+        // Two series of numbers overlap without being related.
+        field.has_values_of.extend((field.token == Token::Text).then_some(*place));
+    }
+}
+
+/// Finds the texts that name the people of the model's other columns.
+pub fn find_mentions(subjects: &mut [Subject]) {
+    let names =
+        originals(subjects).filter(|(.., kind)| *kind == Personal::Name).flat_map(|(_, field, _)| &field.values);
+    let names: HashSet<_> = names.flat_map(|name| name.split([' ', ','])).map(str::to_lowercase).collect();
+    for field in subjects.iter_mut().flat_map(|subject| &mut subject.fields).filter(|field| field.is_open()) {
+        if field.possible_names.iter().any(|pair| pair.iter().all(|word| names.contains(word))) {
+            field.find(Personal::Embedded, "as it has names from other columns".to_owned());
+        }
     }
 }
 
@@ -104,32 +147,15 @@ fn witnesses(field: &Field) -> impl Iterator<Item = &str> {
     field.values.iter().map(String::as_str).filter(|value| is_telling(value)).take(WITNESSES)
 }
 
-/// A view may put a first and a last name together.
+fn words(value: &str) -> impl Iterator<Item = &str> {
+    value.split([' ', ',']).filter(|word| is_telling(word))
+}
+
 fn parts(value: &str) -> impl Iterator<Item = &str> {
-    std::iter::once(value).chain(value.split([' ', ',']).filter(|word| is_telling(word)))
+    std::iter::once(value).chain(words(value))
 }
 
 /// Short codes and small numbers are alike in many columns by chance.
 fn is_telling(value: &str) -> bool {
     value.chars().count() >= if value.contains(char::is_alphabetic) { 3 } else { 7 }
-}
-
-impl<'a> Subject<'a> {
-    /// The card that has its values before any mask.
-    pub fn raw_card(&self) -> &'a Card {
-        unmasked(self.sources.model, self.sources.card)
-    }
-}
-
-impl Field {
-    /// `None` unless its whole values are personal.
-    fn kind(&self, card: &Card) -> Option<Personal> {
-        let masked = || {
-            let values = Vec::from_iter(self.values.iter().map(String::as_str));
-            let by_values = || Some(Personal::by_values(&values)?.0);
-            Personal::by_name(&card.name, &self.column.name).or_else(by_values).unwrap_or(Personal::Named)
-        };
-        let kind = self.finding.as_ref().map(|finding| finding.kind).or_else(|| self.masked_by.is_some().then(masked));
-        kind.filter(|&kind| kind != Personal::Embedded)
-    }
 }

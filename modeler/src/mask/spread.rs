@@ -2,36 +2,47 @@
 
 use std::collections::{HashMap, HashSet};
 
-use scrim_catalog::{Card, CardKind, Definition, Model};
+use scrim_catalog::{Card, CardId, CardKind, Definition, Model};
 use scrim_planner::{CardSources, ColumnSource};
 
+use super::derived::Stored;
+use super::personal::Token;
 use super::write::must_keep_name;
-use super::{Field, Subject};
+use super::{Field, Mask, Subject};
 
-/// A table, a column, and the JsonPaths into it. A column with no such source stands for itself, under its card.
+/// A table, a column, and the JsonPaths into it.
 type Origin<'a> = (String, String, Vec<&'a str>);
 
-/// Disjoint sets of origins.
+/// The ways to know a column.
+#[derive(PartialEq, Eq, Hash)]
+enum Member<'a> {
+    /// With its name in lower case.
+    OfCard(CardId, String),
+    Traced(Origin<'a>),
+    Stored(Stored),
+}
+
+/// Disjoint sets of columns.
 #[derive(Default)]
 struct Groups<'a> {
-    numbers: HashMap<Origin<'a>, usize>,
+    numbers: HashMap<Member<'a>, usize>,
     leaders: Vec<usize>,
 }
 
 impl<'a> Groups<'a> {
     /// The group of a card's column, which joins those of all that it copies.
     fn of(&mut self, card: &CardSources<'a>, column: &str) -> usize {
-        let own = self.number((format!("card {}", card.card.id.index()), column.to_lowercase(), Vec::new()));
+        let own = self.number(Member::OfCard(card.card.id, column.to_lowercase()));
         for origin in card.of(column).iter().filter(|source| source.is_copy).filter_map(origin) {
-            let other = self.number(origin);
+            let other = self.number(Member::Traced(origin));
             self.join(own, other);
         }
         own
     }
 
-    fn number(&mut self, origin: Origin<'a>) -> usize {
+    fn number(&mut self, member: Member<'a>) -> usize {
         let next = self.leaders.len();
-        let number = *self.numbers.entry(origin).or_insert(next);
+        let number = *self.numbers.entry(member).or_insert(next);
         self.leaders.extend((number == next).then_some(next));
         number
     }
@@ -54,8 +65,8 @@ fn origin<'a>(source: &ColumnSource<'a>) -> Option<Origin<'a>> {
     Some((source.table.clone(), source.column.clone()?, source.json_paths.clone()))
 }
 
-/// Gives all the unmasked columns of a group one kind of finding, and with it one pattern. `cards` are all the model's.
-pub fn spread(subjects: &mut [Subject], cards: &[CardSources], model: &Model) {
+/// Gives all the unmasked columns of a group one kind of finding. `cards` are all the model's.
+pub fn spread<'a>(subjects: &mut [Subject], cards: &[CardSources<'a>], model: &Model) {
     let mut groups = Groups::default();
     for relationship in model.relationships() {
         let (child, parent) = (&relationship.child, &relationship.parent);
@@ -65,28 +76,47 @@ pub fn spread(subjects: &mut [Subject], cards: &[CardSources], model: &Model) {
             groups.join(own, other);
         }
     }
-    let mut members: Vec<(usize, &str, &mut Field)> = Vec::new();
-    for Subject { sources, fields } in subjects {
-        let card = &cards[sources.card.id.index()];
-        members.extend(
-            fields.iter_mut().map(|field| (groups.of(card, &field.column.name), card.card.name.as_str(), field)),
-        );
+    let number = |groups: &mut Groups<'a>, subject: &Subject, field: &Field| {
+        groups.of(&cards[subject.sources.card.id.index()], &field.column.name)
+    };
+    for (subject, field) in subjects.iter().flat_map(|subject| subject.fields.iter().map(move |field| (subject, field)))
+    {
+        let own = number(&mut groups, subject, field);
+        for stored in field.stored.iter().chain(&field.copy_of) {
+            let other = groups.number(Member::Stored(stored.clone()));
+            groups.join(own, other);
+        }
+        for place in &field.has_values_of {
+            let other = number(&mut groups, &subjects[place.subject], &subjects[place.subject].fields[place.field]);
+            groups.join(own, other);
+        }
     }
-    members.iter_mut().for_each(|member| member.0 = groups.leader(member.0));
-    members.sort_by_key(|member| member.0);
-    for group in members.chunk_by_mut(|a, b| a.0 == b.0) {
-        let found =
-            group.iter().filter_map(|(_, card, field)| Some((field.finding.as_ref()?.kind, card, &field.column.name)));
+    let mut members: Vec<(&Card, &mut Field)> = Vec::new();
+    for Subject { sources, fields, .. } in subjects {
+        for field in fields {
+            let own = groups.of(&cards[sources.card.id.index()], &field.column.name);
+            field.group = groups.leader(own);
+            members.push((sources.card, field));
+        }
+    }
+    members.sort_by_key(|(_, field)| field.group);
+    for group in members.chunk_by_mut(|a, b| a.1.group == b.1.group).filter(|group| group.len() > 1) {
+        // A policy's mask holds for some readers only, and is carried no further than its author did.
+        let personal = group.iter().filter(|(_, field)| matches!(field.mask, None | Some(Mask::Own(_))));
+        let found = personal.filter_map(|(card, field)| Some((field.kind(card)?, card, &field.column.name)));
         let Some((kind, card, column)) = found.min_by_key(|found| found.0) else { continue };
-        let reason = format!("as {card}.{column} is");
+        let reason = format!("as {}.{column} is", card.name);
         // Joins to a column that is masked already hold only under its own pattern.
-        let given = group
-            .iter()
-            .find_map(|(.., field)| Some((field.masked_by.clone().filter(|it| !it.is_empty())?, field.token)));
-        for (.., field) in group.iter_mut().filter(|(.., field)| field.masked_by.is_none()) {
+        let given = group.iter().filter_map(|(_, field)| match &field.mask {
+            Some(Mask::Own(pattern)) if field.token != Token::None => Some((field.token, pattern.clone())),
+            _ => None,
+        });
+        let given = Vec::from_iter(given);
+        for (_, field) in group {
             let own = field.finding.take().filter(|own| own.kind == kind);
             field.find(kind, own.map_or(reason.clone(), |own| own.reason));
-            given.iter().for_each(|(pattern, token)| field.share_pattern(pattern, *token));
+            let pattern = given.iter().find(|(token, _)| *token == field.token).map(|(_, pattern)| pattern.clone());
+            field.finding.iter_mut().for_each(|finding| finding.pattern.clone_from(&pattern));
         }
     }
 }
@@ -114,7 +144,7 @@ pub fn drop_inherited(subjects: &mut [Subject], model: &Model) {
         };
         source.is_masked || origin(source).is_some_and(passes_mask)
     };
-    for Subject { sources, fields } in subjects {
+    for Subject { sources, fields, .. } in subjects {
         for field in fields {
             let traces = sources.of(&field.column.name);
             field.finding.take_if(|_| !traces.is_empty() && traces.iter().all(arrives_masked));

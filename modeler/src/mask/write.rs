@@ -20,7 +20,7 @@ pub fn write(root: &mut Node, model: &Model, subjects: &[Subject], notes: &mut V
         let node = hsm::card_mut(root, card)?;
         if card.kind == CardKind::Masking {
             for (item, field) in node.items_mut("fields", "field").zip(&subject.fields) {
-                field.finding.iter().for_each(|finding| item.set("patternName", &finding.pattern));
+                field.finding.iter().flat_map(|it| &it.pattern).for_each(|name| item.set("patternName", name));
             }
             continue;
         }
@@ -82,8 +82,11 @@ fn masking_card(subject: &Subject, parent: &Node, parent_name: &str, notes: &mut
         ));
     }
     let fields = kept.iter().map(|field| {
-        let pattern = field.finding.as_ref().map_or("", |finding| &finding.pattern);
-        hsm::column(CardKind::Masking, &field.column).with("patternName", pattern)
+        let pattern = field.finding.as_ref().and_then(|finding| finding.pattern.as_deref());
+        // A source's comment may quote the values.
+        let description = if pattern.is_some() { String::new() } else { field.column.description.clone() };
+        let column = Column { description, ..field.column.clone() };
+        hsm::column(CardKind::Masking, &column).with("patternName", pattern.unwrap_or_default())
     });
     hsm::new_card(CardKind::Masking, &card.name, &card.description, false, position)
         .with("parentSourceKind", card.kind.word())

@@ -3,11 +3,16 @@
 //! Each database lists them from its own catalog, as rows of text. The types then come from the description that
 //! statements are planned on, so an imported card declares what will be served.
 
+mod derivation;
 mod listing;
+mod sample;
+mod select_lists;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use derivation::{Derivations, Ingredient};
+pub use sample::{SAMPLED_LENGTH, SAMPLING_TIME, Sampler, Visit};
 use scrim_catalog::{Connection, Target};
 use scrim_types::{Result, Type};
 

@@ -46,7 +46,7 @@ fn drift_is_shown_and_taken_over_and_the_modellers_edits_stay() {
     ];
     assert_has(&home.ok(&["import"]), &changes);
     assert_eq!(home.read(MODEL), edited);
-    assert_has(&home.ok(&["import", "--yes"]), &changes);
+    assert_has(&home.ok(&["import", "--yes", "--no-mask"]), &changes);
     assert_eq!(home.rows("TABLE customer"), "id,city,code,born");
     assert_has(&home.read(MODEL), &["<length>5</length><!-- enough --><unknown a='1'/>"]);
     assert_has(&home.ok(&["import"]), &["the model agrees with its source"]);

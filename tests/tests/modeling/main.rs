@@ -6,6 +6,7 @@ mod import;
 mod init;
 mod json;
 mod mask;
+mod new_data;
 mod profile;
 mod stand;
 mod verify;

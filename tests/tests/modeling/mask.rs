@@ -49,7 +49,7 @@ fn copies_in_the_sources_views_and_values_beyond_the_first_rows_are_found() {
          CREATE VIEW report AS SELECT id, first_name || ' ' || last_name AS who, city FROM customer WHERE id > 600",
     );
     let proposed = home.ok(&["mask", "--yes"]);
-    assert_has(&proposed, &["report.who: a person's name, as it has values of customer.first_name"]);
+    assert_has(&proposed, &["report.who: a person's name, as the source makes it from customer.first_name"]);
     assert!(!proposed.contains("Ann") && !proposed.contains("Lee"), "{proposed}");
     assert_eq!(
         home.rows(
@@ -59,9 +59,15 @@ fn copies_in_the_sources_views_and_values_beyond_the_first_rows_are_found() {
         "w,city,s,raw name-,Oslo,user-,f"
     );
 
-    source.lines("CREATE VIEW later AS SELECT last_name AS label FROM customer WHERE id > 800");
-    home.ok(&["import", "--yes"]);
-    home.ok(&["mask", "--yes"]);
+    source.lines(
+        "CREATE VIEW later AS SELECT last_name AS label FROM customer WHERE id > 800;
+         CREATE TABLE archive AS SELECT last_name AS old FROM customer",
+    );
+    assert_has(
+        &home.ok(&["import", "--yes"]),
+        &["archive.old: a person's name, as it has values of customer.last_name"],
+    );
+    assert_eq!(home.rows("SELECT count(*) FROM archive JOIN customer ON old = last_name"), "count 900");
     assert_eq!(home.rows("SELECT count(*) FROM later JOIN customer ON label = last_name"), "count 100");
 }
 

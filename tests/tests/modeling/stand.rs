@@ -43,11 +43,15 @@ pub struct Home {
 }
 
 impl Home {
-    /// The project that `scrim init` makes.
+    /// The project that `scrim init` makes, with nothing masked.
     pub fn init(service: &str, url: &str) -> Self {
+        Self::init_with(service, url, &["--no-mask"])
+    }
+
+    pub fn init_with(service: &str, url: &str, options: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("my project");
-        let outcome = run(scrim().arg("init").arg(&path).args(["--source", url]), "");
+        let outcome = run(scrim().arg("init").arg(&path).args(["--source", url]).args(options), "");
         assert_eq!(outcome.status, 0, "{}", outcome.err);
         Self { path, service: service.to_owned(), _folder: Some(folder) }
     }

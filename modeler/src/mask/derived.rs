@@ -1,0 +1,59 @@
+//! Columns that a source makes from personal ones: in its views, and as generated columns.
+
+use std::collections::HashMap;
+
+use scrim_sources::QualifiedName;
+
+use super::personal::{Personal, Token};
+use super::source::Databases;
+use super::{Subject, by_name};
+
+/// A column at its source.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Stored {
+    connection: String,
+    table: QualifiedName,
+    /// In lower case.
+    column: String,
+}
+
+/// Notes where each field is stored, and what it is made from there.
+pub fn trace(subjects: &mut [Subject], databases: &Databases) {
+    for subject in subjects {
+        let Ok(Some((database, table))) = databases.table(subject.raw_card()) else { continue };
+        let stored = |table, column| Stored { connection: database.name.clone(), table, column };
+        for field in &mut subject.fields {
+            let (name, column) = (table.qualified_name(), field.column.name.to_lowercase());
+            for ingredient in database.derivations.ingredients(&name, &column) {
+                let list = if ingredient.is_copy { &mut field.copy_of } else { &mut field.computed_from };
+                list.push(stored(ingredient.table, ingredient.column));
+            }
+            field.stored = Some(stored(name, column));
+        }
+    }
+}
+
+/// A column that no card serves is judged by its name.
+pub fn find(subjects: &mut [Subject]) {
+    let mut judged = HashMap::<_, Option<Personal>>::new();
+    for subject in subjects.iter() {
+        for (field, stored) in subject.fields.iter().filter_map(|field| Some((field, field.stored.clone()?))) {
+            let kind = judged.entry(stored).or_default();
+            *kind = kind.or(field.kind(subject.sources.card)).filter(|&kind| kind != Personal::Unseen);
+        }
+    }
+    let personal = |stored: &Stored| {
+        let by_name = || by_name::guess(&stored.table.name, &stored.column).map(|guess| guess.kind);
+        let kind = judged.get(stored).copied().unwrap_or_else(by_name)?;
+        Some((kind, format!("as the source makes it from {}.{}", stored.table.name, stored.column)))
+    };
+    for field in subjects.iter_mut().flat_map(|subject| &mut subject.fields).filter(|field| field.is_open()) {
+        if let Some((kind, reason)) = field.computed_from.iter().filter_map(personal).min() {
+            // Such a number, an age or a length, has few values, and a token would not hide them.
+            field.token = if field.token == Token::Number { Token::None } else { field.token };
+            field.find(kind, reason);
+        } else if let Some((kind, reason)) = field.copy_of.iter().filter_map(personal).min() {
+            field.find(kind, reason);
+        }
+    }
+}

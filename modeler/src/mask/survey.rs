@@ -1,0 +1,251 @@
+//! Judges every column that the clients of one service can read.
+
+use std::collections::HashSet;
+
+use scrim_catalog::{Card, Column, Definition, HopType, Model, Service};
+use scrim_planner::{CardSources, ColumnSource, Inspector};
+use scrim_types::{Error, Type};
+
+use super::derived::{self, Stored};
+use super::personal::{Personal, Token};
+use super::source::Databases;
+use super::{by_name, by_value, copies, sample, spread};
+use crate::{Progress, columns, run_all, unmasked};
+
+pub struct Survey<'a> {
+    pub inspector: &'a Inspector,
+    pub service: &'a Service,
+    pub model: &'a Model,
+    /// Those of all the model's cards, in their order.
+    pub sources: &'a [CardSources<'a>],
+    /// With 0, columns are judged by name alone.
+    pub sample_rows: u32,
+    pub databases: Databases,
+}
+
+/// A card that clients can read.
+pub struct Subject<'a> {
+    pub sources: &'a CardSources<'a>,
+    pub fields: Vec<Field>,
+    /// Why its values could not be looked at.
+    pub failure: Option<Error>,
+}
+
+/// The positions of a subject and of one of its fields.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub subject: usize,
+    pub field: usize,
+}
+
+pub struct Field {
+    pub column: Column,
+    pub token: Token,
+    pub mask: Option<Mask>,
+    /// It is skipped or accepted, and so stays raw.
+    pub is_left: bool,
+    pub finding: Option<Finding>,
+    pub is_sampled: bool,
+    /// Some of its distinct values, before any masking card of its own.
+    pub values: Vec<String>,
+    /// The pairs of words in its texts that may be a person's name, in lower case.
+    pub possible_names: Vec<[String; 2]>,
+    pub stored: Option<Stored>,
+    pub copy_of: Vec<Stored>,
+    pub computed_from: Vec<Stored>,
+    pub has_values_of: Vec<Place>,
+    /// The same for all the fields that are related to it.
+    pub group: usize,
+}
+
+/// How a field is masked already.
+pub enum Mask {
+    /// By its masking card, with the pattern of this name.
+    Own(String),
+    /// By a policy on its card.
+    Policy,
+    /// By a card beneath, or by that card's policy.
+    Inherited,
+}
+
+#[derive(Clone)]
+pub struct Finding {
+    pub kind: Personal,
+    pub reason: String,
+    /// That of a related column, until the others are named.
+    pub pattern: Option<String>,
+}
+
+impl<'a> Subject<'a> {
+    /// The card that has its values before any mask.
+    pub fn raw_card(&self) -> &'a Card {
+        unmasked(self.sources.model, self.sources.card)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = (&Column, &Finding)> {
+        self.fields.iter().filter_map(|field| Some((&field.column, field.finding.as_ref()?)))
+    }
+}
+
+impl Field {
+    pub fn is_open(&self) -> bool {
+        self.mask.is_none() && self.finding.is_none() && !self.is_left
+    }
+
+    pub fn is_derived(&self) -> bool {
+        !self.copy_of.is_empty() || !self.computed_from.is_empty()
+    }
+
+    pub fn find(&mut self, kind: Personal, reason: String) {
+        if self.mask.is_none() && !self.is_left {
+            self.finding = Some(Finding { kind, reason, pattern: None });
+        }
+    }
+
+    pub fn leave(&mut self) {
+        (self.is_left, self.finding) = (true, None);
+    }
+
+    /// What it was found to be, or seems to have been masked for.
+    pub fn kind(&self, card: &Card) -> Option<Personal> {
+        let masked = || {
+            let by_values = || Some(by_value::judge(&Vec::from_iter(self.values.iter().map(String::as_str)))?.0);
+            by_name::guess(&card.name, &self.column.name)
+                .map(|it| it.kind)
+                .or_else(by_values)
+                .unwrap_or(Personal::Named)
+        };
+        self.finding.as_ref().map(|finding| finding.kind).or_else(|| self.mask.is_some().then(masked))
+    }
+}
+
+impl<'a> Survey<'a> {
+    pub async fn new(
+        inspector: &'a Inspector,
+        service: &'a Service,
+        model: &'a Model,
+        sources: &'a [CardSources<'a>],
+        sample_rows: u32,
+    ) -> Self {
+        let databases = if sample_rows == 0 { Databases::default() } else { Databases::read(model).await };
+        Self { inspector, service, model, sources, sample_rows, databases }
+    }
+
+    /// Each card's columns by themselves: by their names and their values.
+    pub async fn examine(&self, skipped_cards: &[String], progress: Progress<'_>) -> Vec<Subject<'a>> {
+        let is_served = |CardSources { card, .. }: &&CardSources| {
+            card.definition.is_ok() && self.model.client_names().is_listed(card) && !skipped_cards.contains(&card.name)
+        };
+        run_all(self.sources.iter().filter(is_served).map(|sources| self.subject(sources)).collect(), progress).await
+    }
+
+    /// Carries the findings to the columns that hold the same values, or are made from them. Gives what stood in the way.
+    pub async fn follow(&self, subjects: &mut [Subject<'_>]) -> Option<Error> {
+        derived::trace(subjects, &self.databases);
+        let looked_up = copies::look_up_views(self, subjects).await.and(copies::link_emails(self, subjects).await);
+        copies::find(subjects);
+        copies::find_mentions(subjects);
+        // A view may compute from a column that is personal only as a copy, and be copied in turn.
+        spread::spread(subjects, self.sources, self.model);
+        derived::find(subjects);
+        spread::spread(subjects, self.sources, self.model);
+        looked_up.err()
+    }
+
+    async fn subject(&self, sources: &'a CardSources<'a>) -> Subject<'a> {
+        let (Self { inspector, service, .. }, card) = (self, sources.card);
+        let declared = match columns::declared(inspector, service, card).await {
+            Ok(declared) => declared,
+            Err(error) => return Subject { sources, fields: Vec::new(), failure: Some(error) },
+        };
+        let planned = match self.databases.table(unmasked(self.model, card)) {
+            Ok(_) if self.sample_rows == 0 => Ok(Vec::new()),
+            Ok(_) => inspector.columns(service, card).await,
+            Err(error) => Err(error),
+        };
+        let type_of =
+            |position: usize| planned.as_ref().ok().and_then(|planned| planned.get(position)).map(|it| &it.ty);
+        let mut fields: Vec<_> =
+            (0..declared.len()).map(|at| self.field(sources, &declared, at, type_of(at))).collect();
+        let sampled = match planned {
+            Ok(_) if self.sample_rows > 0 => sample::judge(self, unmasked(self.model, card), &mut fields).await,
+            planned => planned.map(drop),
+        };
+        Subject { sources, fields, failure: sampled.err() }
+    }
+
+    /// `ty` is the type that it has at the source, if that was asked.
+    fn field(&self, sources: &CardSources, declared: &[Column], position: usize, ty: Option<&Type>) -> Field {
+        let (card, column) = (sources.card, declared[position].clone());
+        let is_plain_text = ty.map_or_else(|| !column.source_type.starts_with(['_', 'j', 'u']), columns::is_text);
+        let published = card.type_mappings.apply(&column).hop_type;
+        let token = match column.hop_type.or_string() {
+            // A token would not convert.
+            own if own != published.or_string() => Token::None,
+            HopType::String if is_plain_text => Token::Text,
+            HopType::Integer => Token::Number,
+            _ => Token::None,
+        };
+        let by_name = by_name::guess(&card.name, &column.name).map(|guess| guess.kind);
+        let is_longitude = by_name::is_longitude(&column.name, declared.iter().map(|it| it.name.as_str()));
+        let kind = by_name.or(is_longitude.then_some(Personal::Location)).filter(|kind| match column.hop_type {
+            HopType::Boolean => false,
+            HopType::Date | HopType::Timestamp => *kind == Personal::BirthDate,
+            _ => true,
+        });
+        let mask = self.mask(sources, position, &column.name);
+        let can_hold_words = matches!(
+            ty.map_or(column.hop_type.or_string(), scrim_planner::hop_type_of),
+            HopType::String | HopType::Binary
+        );
+        let accepted = self.inspector.project().settings().accepted.iter();
+        let mut accepted =
+            accepted.filter(|it| it.service == self.service.name && it.card == card.name).flat_map(|it| &it.columns);
+        let mut field = Field {
+            // A card number is too long for any other integer.
+            is_sampled: (can_hold_words && ty != Some(&Type::Uuid) || ty == Some(&Type::Int8))
+                && !matches!(mask, Some(Mask::Inherited)),
+            is_left: accepted.any(|name| name.to_lowercase() == column.name.to_lowercase()),
+            column,
+            token,
+            mask,
+            finding: None,
+            values: Vec::new(),
+            possible_names: Vec::new(),
+            stored: None,
+            copy_of: Vec::new(),
+            computed_from: Vec::new(),
+            has_values_of: Vec::new(),
+            group: 0,
+        };
+        kind.into_iter().for_each(|kind| field.find(kind, "by its name".to_owned()));
+        field
+    }
+
+    fn mask(&self, sources: &CardSources, position: usize, column: &str) -> Option<Mask> {
+        if let Ok(Definition::Masking(masking)) = &sources.card.definition
+            && let Some(name) = masking.patterns[position].as_ref().and_then(|pattern| pattern.file.file_stem())
+        {
+            return Some(Mask::Own(name.to_string_lossy().into_owned()));
+        }
+        let policy = self.inspector.project().policy();
+        let by_policy = |card: &Card| -> HashSet<_> {
+            let masks = policy.restrictions(&Default::default(), self.model, card).masks;
+            masks.iter().map(|(mask, _)| mask.column.to_lowercase()).collect()
+        };
+        if by_policy(sources.card).contains(&column.to_lowercase()) {
+            return Some(Mask::Policy);
+        }
+        let passes_policy = |trace: &ColumnSource| {
+            let on_way = self.sources.iter().filter(|beneath| trace.path.contains(&beneath.card.name.as_str()));
+            let mut masked =
+                on_way.flat_map(|beneath| by_policy(beneath.card).into_iter().flat_map(|name| beneath.of(&name)));
+            masked.any(|own| {
+                (&own.table, &own.column) == (&trace.table, &trace.column) && trace.path.starts_with(&own.path)
+            })
+        };
+        let traces = sources.of(column);
+        let is_masked = |trace: &ColumnSource| trace.is_masked || !policy.masks().is_empty() && passes_policy(trace);
+        (!traces.is_empty() && traces.iter().all(is_masked)).then_some(Mask::Inherited)
+    }
+}
