@@ -54,8 +54,8 @@ pub use password::obfuscate;
 pub use pattern::{MappingTable, Pattern, Replacement, Storage, Synthetic, Token};
 pub use pipeline::{Branch, Hop, NativeQuery, Pipeline, Transform, TransformKind};
 pub use policy::{
-    Condition, DateUnit, Filter, KeyScope, Mask, MaskKind, Origin, Policy, Restrictions, Roles, Sight, Subject,
-    mentions,
+    Condition, Copies, DateUnit, Filter, KeyScope, Mask, MaskKind, Origin, Policy, Restrictions, Roles, Sight,
+    SourceRead, Subject, Withheld, mentions,
 };
 pub use problem::{Fault, Problem, Severity};
 pub use profile::Profile;

@@ -47,6 +47,7 @@ pub async fn check(snapshot: &Arc<Snapshot>) -> Vec<Problem> {
         }
         Ok(found)
     });
+    problems.extend(exposure::warnings_at_sources(snapshot).await);
     for problem in planned.await.unwrap_or_default().into_iter().chain(check_policy(snapshot).await) {
         if !problems.contains(&problem) {
             problems.push(problem);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
-use scrim_catalog::{Card, Connection, Definition, Model, Project, Service, Sight, Table};
+use scrim_catalog::{Card, Connection, Definition, Model, Project, Service, Sight, SourceRead, Table};
 use scrim_sources::{NativeSql, Source, TableName};
 use scrim_types::{Error, Result};
 
@@ -20,10 +20,16 @@ pub struct Snapshot {
     pub project: Project,
     pub masks: Masks,
     /// Two may have one name, where a service keeps its model from an earlier reading of the project.
-    sources: Vec<(Arc<Connection>, Arc<Source>)>,
+    sources: Vec<Connected>,
     pub listings: Listings,
     /// By the name of the service.
     pub caches: HashMap<String, ResultCache>,
+}
+
+struct Connected {
+    connection: Arc<Connection>,
+    source: Arc<Source>,
+    lineage: Arc<Source>,
 }
 
 impl Snapshot {
@@ -43,10 +49,20 @@ impl Snapshot {
                 tables.entry(Arc::as_ptr(connection)).or_insert_with(|| (connection, Vec::new())).1.push(name);
             }
         }
-        let sources = tables
-            .into_values()
-            .map(|(connection, tables)| (connection.clone(), Source::new(connection.clone(), tables)))
-            .collect();
+        // A vault's feeds may be in no service, and policies ask what they read.
+        for model in project.services().iter().flat_map(|service| &service.model) {
+            for copied in model.cards().iter().flat_map(|card| &card.copies).filter(|it| it.service.is_some()) {
+                let home = copied.home(model);
+                for read in home.beneath(copied.card).into_iter().flat_map(|feed| SourceRead::of(home, feed)) {
+                    tables.entry(Arc::as_ptr(read.connection())).or_insert_with(|| (read.connection(), Vec::new()));
+                }
+            }
+        }
+        let connect = |(connection, tables): (&Arc<Connection>, _)| {
+            let source = Source::new(connection.clone(), tables);
+            Connected { connection: connection.clone(), lineage: source.for_lineage(), source }
+        };
+        let sources = tables.into_values().map(connect).collect();
         Self {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
             caches: project
@@ -61,13 +77,22 @@ impl Snapshot {
         }
     }
 
+    fn connected(&self, connection: &Arc<Connection>) -> Result<&Connected> {
+        let found = self.sources.iter().find(|own| Arc::ptr_eq(&own.connection, connection));
+        found.ok_or_else(|| Error::internal("a card's connection has no source"))
+    }
+
     pub fn source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
-        let found = self.sources.iter().find(|(own, _)| Arc::ptr_eq(own, connection));
-        found.map(|(_, source)| source).ok_or_else(|| Error::internal("a card's connection has no source"))
+        Ok(&self.connected(connection)?.source)
+    }
+
+    /// See [`Source::for_lineage`].
+    pub fn lineage_source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
+        Ok(&self.connected(connection)?.lineage)
     }
 
     pub fn expire_descriptions(&self) {
-        self.sources.iter().filter_map(|(_, source)| source.description()).for_each(|known| known.expire());
+        self.sources.iter().filter_map(|own| own.source.description()).for_each(|known| known.expire());
     }
 
     pub fn services(&self, rights: &Rights) -> impl Iterator<Item = &Service> {

@@ -11,7 +11,7 @@ use scrim_catalog::{Connection, Target};
 use scrim_types::{Error, Reader, Result, Type, Value};
 
 use crate::dialect::Dialect;
-use crate::lineage::{GeneratedColumn, Lineage};
+use crate::lineage::{GeneratedColumn, Lineage, watch};
 use crate::mysql::MySqlDriver;
 use crate::postgres::PostgresDriver;
 use crate::sqlite::SqliteDriver;
@@ -153,16 +153,26 @@ pub struct Source {
     pub id: SourceId,
     pub name: String,
     pub(crate) driver: Arc<dyn Driver>,
-    wanted: Vec<TableName>,
+    question: Question,
     latest: Mutex<Option<Arc<Description>>>,
     /// Held while the source is being asked, so that statements which arrive together share the answer.
     asking: tokio::sync::Mutex<()>,
 }
 
-/// A survey or its failure, with how long it holds.
+enum Question {
+    Layouts(Vec<TableName>),
+    Lineage,
+}
+
+enum Answer {
+    Layouts(Survey),
+    Lineage(Lineage),
+}
+
+/// An answer or its failure, with how long it holds.
 pub struct Description {
     pub source: SourceId,
-    outcome: Result<Survey>,
+    outcome: Result<Answer>,
     /// When it was last confirmed, and for how long from then.
     validity: Mutex<(Instant, Duration)>,
 }
@@ -171,6 +181,36 @@ impl Description {
     pub fn is_current(&self) -> bool {
         let (confirmed, lifetime) = *self.validity.lock().unwrap_or_else(PoisonError::into_inner);
         confirmed.elapsed() < lifetime
+    }
+
+    pub(crate) fn confirmed(&self) -> Instant {
+        self.validity.lock().unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// Of a source that [`Source::for_lineage`] made.
+    pub fn lineage(&self) -> Result<&Lineage> {
+        match self.outcome.as_ref().map_err(Clone::clone)? {
+            Answer::Lineage(lineage) => Ok(lineage),
+            Answer::Layouts(_) => Err(Error::internal("a source was not asked for its lineage")),
+        }
+    }
+
+    fn survey(&self) -> Result<&Survey> {
+        match self.outcome.as_ref().map_err(Clone::clone)? {
+            Answer::Layouts(survey) => Ok(survey),
+            Answer::Lineage(_) => Err(Error::internal("a source was not asked for its tables")),
+        }
+    }
+
+    /// Whether plans that rest on this one are right for a newer outcome.
+    fn stands_for(&self, newer: &Result<Answer>) -> bool {
+        match (&self.outcome, newer) {
+            (Ok(Answer::Layouts(old)), Ok(Answer::Layouts(new))) => old.agrees_with(new),
+            (Ok(Answer::Lineage(old)), Ok(Answer::Lineage(new))) => old == new,
+            // A source that is down is still the database that it was, and other sources' cards may depend on that.
+            (Ok(Answer::Lineage(_)), Err(error)) => error.state.code().starts_with("08"),
+            _ => false,
+        }
     }
 
     /// A table or column is missing from it, which the operator may be about to create.
@@ -191,16 +231,19 @@ impl Description {
 impl Source {
     /// Must be called inside the runtime that is to own the connections. None is opened yet.
     pub fn new(connection: Arc<Connection>, wanted: Vec<TableName>) -> Arc<Self> {
+        Self::asking(connection.name.clone(), driver_for(&connection), Question::Layouts(wanted))
+    }
+
+    /// The same source on the same connections, described by its [`Lineage`]. Only policies need that, so it is asked
+    /// for apart from the tables.
+    pub fn for_lineage(&self) -> Arc<Self> {
+        Self::asking(self.name.clone(), self.driver.clone(), Question::Lineage)
+    }
+
+    fn asking(name: String, driver: Arc<dyn Driver>, question: Question) -> Arc<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
-        let (name, driver) = (connection.name.clone(), driver_for(&connection));
-        Arc::new(Self {
-            id: SourceId(IDS.fetch_add(1, Ordering::Relaxed)),
-            name,
-            driver,
-            wanted,
-            latest: Mutex::default(),
-            asking: Default::default(),
-        })
+        let id = SourceId(IDS.fetch_add(1, Ordering::Relaxed));
+        Arc::new(Self { id, name, driver, question, latest: Mutex::default(), asking: Default::default() })
     }
 
     fn latest(&self) -> Option<Arc<Description>> {
@@ -218,23 +261,28 @@ impl Source {
         if let Some(current) = self.description() {
             return current;
         }
-        let outcome = self.survey().await;
+        let outcome = match &self.question {
+            Question::Layouts(wanted) => self.survey(wanted).await.map(Answer::Layouts),
+            Question::Lineage => self.driver.clone().lineage().await.map(Answer::Lineage),
+        };
         if let Err(error) = &outcome {
             tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
         }
-        let validity = (Instant::now(), if outcome.is_ok() { TRUSTED_FOR } else { DOUBTED_FOR });
-        let unchanged =
-            self.latest().filter(|old| matches!((&old.outcome, &outcome), (Ok(old), Ok(new)) if old.agrees_with(new)));
+        let unchanged = self.latest().filter(|old| old.stands_for(&outcome));
+        let validity = (Instant::now(), if outcome.is_ok() || unchanged.is_some() { TRUSTED_FOR } else { DOUBTED_FOR });
         let description = unchanged
             .unwrap_or_else(|| Arc::new(Description { source: self.id, outcome, validity: Mutex::new(validity) }));
         *description.validity.lock().unwrap_or_else(PoisonError::into_inner) = validity;
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(description.clone());
+        if description.lineage().is_ok() {
+            tokio::spawn(watch(Arc::downgrade(&self.driver), description.clone()));
+        }
         description
     }
 
-    async fn survey(&self) -> Result<Survey> {
-        let mut survey = self.driver.clone().describe(&self.wanted).await?;
-        for (name, query) in self.wanted.iter().filter_map(|name| Some((name, name.query.as_ref()?))) {
+    async fn survey(&self, wanted: &[TableName]) -> Result<Survey> {
+        let mut survey = self.driver.clone().describe(wanted).await?;
+        for (name, query) in wanted.iter().filter_map(|name| Some((name, name.query.as_ref()?))) {
             match self.driver.clone().describe_query(query).await {
                 Ok(layout) => drop(survey.tables.insert(name.clone(), layout)),
                 Err(error) => drop(survey.refusals.insert(name.clone(), error)),
@@ -245,7 +293,7 @@ impl Source {
 
     /// `name` is one of those that the source was made with.
     pub fn table(self: &Arc<Self>, description: &Arc<Description>, name: &TableName) -> Result<Option<SourceTable>> {
-        let survey = description.outcome.as_ref().map_err(Clone::clone)?;
+        let survey = description.survey()?;
         if let Some(refusal) = survey.refusals.get(name) {
             description.doubt();
             return Err(refusal.clone());

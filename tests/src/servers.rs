@@ -61,6 +61,15 @@ impl Postgres {
         daemon
     }
 
+    /// A server that follows this one.
+    pub fn standby(&self) -> Self {
+        let (home, port) = (Home::new(true), free_port());
+        let options =
+            ["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "-d", &self.url("postgres")];
+        succeed(home.command(Self::program("pg_basebackup")).args(options));
+        Self { port, restarted: None, daemon: Self::launch(home, Path::new("data"), port, &[]) }
+    }
+
     /// Ends the server and all its processes with `kill -9`.
     pub fn kill(&self) {
         let id = self.restarted.as_ref().unwrap_or(&self.daemon).server_id();
@@ -116,7 +125,7 @@ impl MariaDb {
         let (home, port) = (Home::new(true), free_port());
         let [data, setup] = ["data", "setup.sql"].map(|name| home.path.join(name).display().to_string());
         let grant = format!(
-            "CREATE DATABASE source CHARACTER SET utf8mb4;\nGRANT ALL ON *.* TO {LOGIN}@'%' IDENTIFIED BY '{PASSWORD}';\n"
+            "CREATE DATABASE source CHARACTER SET utf8mb4;\nGRANT ALL ON *.* TO {LOGIN}@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
         );
         fs::write(&setup, grant).unwrap();
         let common = [

@@ -9,19 +9,22 @@ mod mask;
 mod origin;
 mod read;
 mod sight;
+mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use copies::Copies;
 pub use keys::ColumnName;
 pub use mask::{DateUnit, KeyScope, MaskKind};
-pub use origin::{Origin, mentions};
+pub use origin::{Origin, SourceRead, mentions};
 pub(crate) use read::{FilterEntry, MaskEntry, Reader, RoleEntry};
 pub use sight::Sight;
+pub use withheld::Withheld;
 
 use crate::model::same_name;
-use crate::{Card, CardId, Definition, Fault, Model, Problem, Service};
+use crate::{Card, CardId, Definition, Fault, Model, Problem, Project, Service};
 
 pub type Roles = BTreeSet<String>;
 
@@ -121,16 +124,17 @@ impl Policy {
         Sight::new(model, (!is_whole).then(|| self.held(roles).filter_map(|role| role.cards.get(service)).collect()))
     }
 
-    pub fn restrictions(&self, roles: &Roles, model: &Model, card: &Card) -> Restrictions<'_> {
-        self.restrictions_where(roles, |subject| subject.covers(model, card))
-    }
-
-    fn restrictions_where(&self, roles: &Roles, holds: impl Fn(&Subject) -> bool) -> Restrictions<'_> {
+    fn filters_where(&self, roles: &Roles, holds: impl Fn(&Subject) -> bool) -> Vec<(&Filter, Vec<&Condition>)> {
         let filters = self.filters.iter().filter(|filter| filter.except.is_disjoint(roles) && holds(&filter.subject));
         let filters = filters.map(|filter| {
             (filter, roles.iter().filter_map(|role| filter.conditions.get(role)).chain(&filter.everyone).collect())
         });
-        let mut restrictions = Restrictions { filters: filters.collect(), masks: Vec::new() };
+        filters.collect()
+    }
+
+    pub fn restrictions(&self, roles: &Roles, model: &Model, card: &Card) -> Restrictions<'_> {
+        let holds = |subject: &Subject| subject.covers(model, card);
+        let mut restrictions = Restrictions { filters: self.filters_where(roles, holds), masks: Vec::new() };
         let mut masks: Vec<_> = self.masks.iter().filter(|mask| holds(&mask.subject)).collect();
         while let Some(&first) = masks.first() {
             let rivals: Vec<_> = masks.extract_if(.., |mask| same_name(&mask.column, &first.column)).collect();
@@ -142,11 +146,40 @@ impl Policy {
         restrictions
     }
 
-    /// Why the card cannot be served to these roles: it reads a restricted table where no policy can be put.
+    /// Those on tables and files that are not put on the card. Only its source can say whether it reads them.
+    pub fn restrictions_elsewhere(&self, roles: &Roles, model: &Model, card: &Card) -> Restrictions<'_> {
+        // What `vault build` stored from a vault's own tables is judged as a copy, even where it is a view.
+        let built_from = card.copies.iter().filter(|copied| copied.service.is_none());
+        let built_from: Vec<_> = built_from.flat_map(|copied| model.beneath(copied.card)).chain([card]).collect();
+        self.restrictions_of_several(roles, |subject| {
+            Origin::of(subject.card()).is_some() && !built_from.iter().any(|own| subject.covers(model, own))
+        })
+    }
+
+    /// The subjects may be different tables, and the `except` of one's mask lifts no mask of another.
+    fn restrictions_of_several(&self, roles: &Roles, holds: impl Fn(&Subject) -> bool) -> Restrictions<'_> {
+        let (lifted, masks): (Vec<_>, Vec<_>) =
+            self.masks.iter().filter(|mask| holds(&mask.subject)).partition(|mask| !mask.except.is_disjoint(roles));
+        let is_lifted = |mask: &Mask| {
+            let Subject { model, .. } = &mask.subject;
+            lifted.iter().any(|it| same_name(&it.column, &mask.column) && it.subject.covers(model, mask.subject.card()))
+        };
+        let masks = masks.into_iter().filter(|mask| !is_lifted(mask)).map(|mask| (mask, &mask.kind)).collect();
+        Restrictions { filters: self.filters_where(roles, holds), masks }
+    }
+}
+
+impl Project {
+    /// Why the card cannot be served to these roles, by the files alone: it reads a restricted table where no policy
+    /// can be put, or holds a copy of what is kept from them.
     pub fn obstacle(&self, roles: &Roles, model: &Model, card: &Card) -> Option<Problem> {
-        let around = self.restrictions_where(roles, |subject| origin::is_read_around(subject.card(), model, card));
-        let Some(subject) = around.subjects().next().or_else(|| origin::unsound_join(self, roles, model, card)) else {
-            return self.unguarded_copy(roles, model, card);
+        let is_around =
+            |subject: &Subject, model: &Model, card: &Card| origin::is_read_around(subject.card(), model, card);
+        let policy = self.policy();
+        let around = policy.restrictions_of_several(roles, |subject| is_around(subject, model, card));
+        let Some(subject) = around.subjects().next().or_else(|| origin::unsound_join(policy, roles, model, card))
+        else {
+            return Copies { project: self, roles, is_around: &is_around }.unguarded(model, card);
         };
         let fault = Fault::warning(format!(
             "{card} reads its rows where this policy cannot hold, so it is served only to the roles in `except`"
@@ -158,6 +191,15 @@ impl Policy {
 impl<'a> Restrictions<'a> {
     pub fn is_empty(&self) -> bool {
         self.filters.is_empty() && self.masks.is_empty()
+    }
+
+    /// The subjects of the rules for which `own` has no like: a filter of the same conditions, or a mask on the column.
+    pub fn unmatched_by(&self, own: &Restrictions) -> Vec<&'a Subject> {
+        let texts = |conditions: &[&Condition]| BTreeSet::from_iter(conditions.iter().map(|it| it.sql.clone()));
+        let has_filter = |conditions: &[&Condition]| own.filters.iter().any(|(_, own)| texts(own) == texts(conditions));
+        let has_mask = |mask: &Mask| own.masks.iter().any(|(own, _)| same_name(&own.column, &mask.column));
+        let filters = self.filters.iter().filter(|(_, conditions)| !has_filter(conditions)).map(|(it, _)| &it.subject);
+        filters.chain(self.masks.iter().filter(|(mask, _)| !has_mask(mask)).map(|(mask, _)| &mask.subject)).collect()
     }
 
     fn subjects(&self) -> impl Iterator<Item = &'a Subject> {

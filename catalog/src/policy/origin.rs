@@ -1,7 +1,9 @@
-//! Which cards read the same rows. Every doubt is settled as "the same", which restricts more.
+//! Which cards read the same rows, as far as the files show. Every doubt is settled as "the same", which restricts more.
 
 use std::fmt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Policy, Roles, Subject};
 use crate::model::same_name;
@@ -57,6 +59,53 @@ impl<'a> Origin<'a> {
     }
 }
 
+/// Something that a card has a database run.
+#[derive(Clone, Copy)]
+pub enum SourceRead<'a> {
+    Table(&'a Table),
+    Query { connection: &'a Arc<Connection>, sql: &'a str },
+    Condition { connection: &'a Arc<Connection>, sql: &'a str },
+}
+
+impl<'a> SourceRead<'a> {
+    /// The cards beneath it have their own.
+    pub fn of(model: &'a Model, card: &'a Card) -> Vec<Self> {
+        let query = |NativeQuery { connection, sql, .. }: &'a NativeQuery| Self::Query { connection, sql };
+        match &card.definition {
+            Ok(Definition::Table(table)) => vec![Self::Table(table)],
+            Ok(Definition::Pipeline(pipeline)) => pipeline.queries().map(query).collect(),
+            Ok(Definition::Native(own)) => vec![query(own)],
+            Ok(Definition::Visual(_)) => {
+                Vec::from_iter(native_filter(model, card).map(|(connection, sql)| Self::Condition { connection, sql }))
+            }
+            Ok(Definition::File(_) | Definition::FreeSql(_) | Definition::Json(_) | Definition::Masking(_))
+            | Err(_) => Vec::new(),
+        }
+    }
+
+    pub fn connection(self) -> &'a Arc<Connection> {
+        match self {
+            Self::Table(Table { connection, .. })
+            | Self::Query { connection, .. }
+            | Self::Condition { connection, .. } => connection,
+        }
+    }
+}
+
+impl Connection {
+    /// Whether the two cannot lead to one database, whatever their addresses. Otherwise only the sources can tell.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        match (&self.target, &other.target) {
+            (Target::Postgres(_), Target::MySql(_) | Target::Sqlite(_))
+            | (Target::MySql(_), Target::Postgres(_) | Target::Sqlite(_))
+            | (Target::Sqlite(_), Target::Postgres(_) | Target::MySql(_)) => true,
+            (Target::Postgres(_), Target::Postgres(_))
+            | (Target::MySql(_), Target::MySql(_))
+            | (Target::Sqlite(_), Target::Sqlite(_)) => false,
+        }
+    }
+}
+
 /// Whether the name stands in the text as a word of its own, in any letter case.
 pub fn mentions(text: &str, name: &str) -> bool {
     let (text, name) = (text.to_lowercase(), name.to_lowercase());
@@ -88,7 +137,7 @@ fn holds(outer: &FileSet, inner: &FileSet) -> bool {
         }
         _ => false,
     };
-    file.starts_with(folder) && !is_left_out
+    same_file(&file, &folder) || file.starts_with(folder) && !is_left_out
 }
 
 /// In MySQL a database is a schema, and a connection reaches them all.
@@ -109,9 +158,15 @@ fn same_database(a: &Connection, b: &Connection) -> bool {
             a.server.database == b.server.database && same_server(&a.server, &b.server)
         }
         (Target::MySql(a), Target::MySql(b)) => same_server(&a.server, &b.server),
-        (Target::Sqlite(a), Target::Sqlite(b)) => a.file == b.file || canonical(&a.file) == canonical(&b.file),
-        _ => false,
+        (Target::Sqlite(a), Target::Sqlite(b)) => a.file == b.file || same_file(&a.file, &b.file),
+        (Target::Postgres(_) | Target::MySql(_) | Target::Sqlite(_), _) => !a.is_apart_from(b),
     }
+}
+
+/// Through symbolic and hard links too.
+fn same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    identity(a).is_some_and(|own| Some(own) == identity(b))
 }
 
 /// Whether `card` may read the rows of the table card `restricted` by a way that its policies cannot be put on.
@@ -141,10 +196,10 @@ fn names_table(origin: Origin, connection: &Connection, filter: &str) -> bool {
 }
 
 /// The `whereClause` of a visual query that its source runs.
-fn native_filter<'a>(model: &'a Model, card: &'a Card) -> Option<(&'a Connection, &'a str)> {
+fn native_filter<'a>(model: &'a Model, card: &'a Card) -> Option<(&'a Arc<Connection>, &'a str)> {
     let Ok(Definition::Visual(query)) = &card.definition else { return None };
     let mut connections = query.tables.iter().map(|table| match Origin::of(model.card(table.card)) {
-        Some(Origin::Table(table)) => Some(&*table.connection),
+        Some(Origin::Table(table)) => Some(&table.connection),
         _ => None,
     });
     let (filter, first) = (query.filter.as_deref()?, connections.next()??);

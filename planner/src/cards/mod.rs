@@ -19,6 +19,7 @@ mod read;
 mod settings;
 mod standing;
 mod table;
+mod trail;
 mod visual;
 mod widening;
 
@@ -36,6 +37,7 @@ use scrim_sql::{OutputColumn, Query, Relation, quote_name};
 use scrim_types::{Error, Result, SqlState, stable_oid};
 pub use settings::acting_function;
 pub use standing::Standing;
+pub use trail::{Trail, Way};
 
 use crate::conceal::note_shown_columns;
 use crate::redact::Blame;

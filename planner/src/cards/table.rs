@@ -71,12 +71,16 @@ impl Cards<'_> {
 
     pub(super) fn described(&self, connection: &Arc<Connection>) -> Result<(&Arc<Source>, Arc<Description>)> {
         let source = self.snapshot.source(connection)?;
+        Ok((source, self.description_of(source)?))
+    }
+
+    pub(super) fn description_of(&self, source: &Arc<Source>) -> Result<Arc<Description>> {
         let Some(description) = self.known.get(&source.id).cloned().or_else(|| source.description()) else {
             self.undescribed.borrow_mut().insert(source.id, source.clone());
             return Err(Error::internal("a source has not been described"));
         };
         self.rest_on([description.clone()]);
-        Ok((source, description))
+        Ok(description)
     }
 
     pub(super) fn physical_position(&self, site: Site, table: &SourceTable, name: &str) -> Result<usize> {

@@ -2,8 +2,10 @@
 //!
 //! `trace` follows each column of a card down to its sources, with `free_sql` and `pipeline` for the cards whose
 //! insides are SQL or a pipeline, and `copies` for a vault's stored tables. `report` lists and compares what each role
-//! reaches, and `warnings` finds the ways around a mask or a filter.
+//! reaches, and `warnings` finds the ways around a mask or a filter. Only `at_sources` asks the sources, for the ways
+//! that lie inside them.
 
+mod at_sources;
 mod copies;
 mod free_sql;
 mod pipeline;
@@ -12,6 +14,7 @@ mod sources;
 mod trace;
 mod warnings;
 
+pub use at_sources::warnings_at_sources;
 pub use report::{Exposure, Report};
 use scrim_catalog::{Card, Model, Policy, Project, Roles, Service};
 pub use sources::{CardSources, ColumnSource, TracedColumn, card_sources};

@@ -165,7 +165,7 @@ impl<'a> Tracer<'a> {
 
     fn with_columns(&self, site: Site<'a>, undeclared: &[&'a str]) -> Lineage<'a> {
         let Site { model, card, .. } = site;
-        let is_refused = self.roles.iter().any(|roles| self.project.policy().obstacle(roles, model, card).is_some());
+        let is_refused = self.roles.iter().any(|roles| self.project.obstacle(roles, model, card).is_some());
         let (Ok(definition), false) = (&card.definition, is_refused) else { return Lineage::default() };
         let declared = card.columns.iter().map(|column| (column.name.as_str(), sql_type(column.hop_type)));
         let columns: Vec<_> = declared.chain(undeclared.iter().map(|&name| (name, Type::Text))).collect();

@@ -12,15 +12,15 @@ const MAX_NAMED_CARDS: usize = 5;
 pub fn warnings(project: &Project) -> Vec<Problem> {
     let policy = project.policy();
     let has_masking_card = sites(project).any(|site| matches!(site.card.definition, Ok(Definition::Masking(_))));
+    let obstacles = sites(project).filter_map(|site| project.obstacle(&Roles::new(), site.model, site.card));
+    let mut problems: Vec<_> = obstacles.collect();
     if policy.is_empty() && !has_masking_card {
-        return Vec::new();
+        return problems;
     }
     // Every policy holds for a user without roles, so what that user reads bare has got around them.
     let (bare, nobody) = (Tracer::new(project, None), Tracer::new(project, Some(Roles::new())));
     let readable = Readable::new(project, &nobody);
-    let mut problems = Vec::new();
     for site @ Site { model, card, .. } in sites(project) {
-        problems.extend(policy.obstacle(&Roles::new(), model, card));
         problems.extend(tests_of_masked_values(&nobody, site));
         let Ok(Definition::Masking(masking)) = &card.definition else { continue };
         for (column, _) in card.columns.iter().zip(&masking.patterns).filter(|(_, pattern)| pattern.is_some()) {

@@ -5,6 +5,7 @@
 
 mod identity;
 mod reach;
+mod watch;
 mod words;
 
 use std::collections::{BTreeSet, HashMap};
@@ -14,6 +15,7 @@ pub use identity::Identity;
 pub use reach::{Reach, Reached};
 use scrim_catalog::Connection;
 use scrim_types::Result;
+pub(crate) use watch::watch;
 pub(crate) use words::Words;
 
 use crate::source::driver_for;
@@ -78,6 +80,7 @@ pub enum Columns {
 /// Why a source cannot say what something reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doubt {
+    NoCatalog,
     HiddenDefinition,
     UnknownRelation,
     DynamicSql,
@@ -178,7 +181,9 @@ impl Doubt {
     pub fn reaches_outside(self) -> bool {
         match self {
             Self::CompiledCode | Self::OutsideData => true,
-            Self::HiddenDefinition | Self::UnknownRelation | Self::DynamicSql | Self::Statistics => false,
+            Self::NoCatalog | Self::HiddenDefinition | Self::UnknownRelation | Self::DynamicSql | Self::Statistics => {
+                false
+            }
         }
     }
 }
@@ -187,7 +192,8 @@ impl Doubt {
 impl fmt::Display for Doubt {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
-            Self::HiddenDefinition => "has a definition that the connection's login may not see",
+            Self::NoCatalog => "does not say what it reads",
+            Self::HiddenDefinition => "has a definition that the connection's login may not see (SHOW VIEW)",
             Self::UnknownRelation => "reads something that the connection's login may not see",
             Self::DynamicSql => "runs SQL that the catalog does not show",
             Self::Statistics => "shows values of any table",

@@ -74,3 +74,48 @@ fn a_copy_of_what_a_policy_restricts_is_refused_until_it_has_a_policy_of_its_own
     let told = user(&gateway, "ana", "--grant v", "v").failure("TABLE history").whole;
     assert!(!told.contains("person") && !told.contains("scrim.toml"), "{told}");
 }
+
+#[test]
+fn a_copy_of_a_hidden_or_masked_card_is_refused_until_it_has_a_policy_of_its_own() {
+    let (project, mut database) = project("withheld_copies");
+    database.lines(
+        "CREATE TABLE person AS SELECT 'A' AS code, 'secret' AS mail, 'Oslo' AS town, 'left out' AS note;
+        CREATE VIEW mails AS SELECT code, mail FROM person",
+    );
+    project.metadata("masking-pattern/token", &serde_json::json!({"storage": "MEMORY"}));
+    let (person, mails) = (hop::table("person", "db", "code mail town note"), hop::table("mails", "db", "code mail"));
+    let masked = hop::masking("masked", "TABLE:person", "code mail=token town");
+    project.service("source", &[person.clone(), mails.clone(), masked.clone()]);
+    let of = |name, feed, field| satellite(name, &format!("hub=hub_person recordSource={feed}"), field);
+    let raw = [
+        hub("person", "person", "code"),
+        of("sat_mail", "person", "mail"),
+        of("sat_town", "person", "town"),
+        of("sat_note", "person", "note"),
+        of("sat_token", "masked", "mail"),
+        of("sat_view", "mails", "mail"),
+    ];
+    project.data_vault("v", "targetDatabase=db", &raw);
+    project.business_vault("v", "", &[scd2("history", "sat_mail", "")]);
+    scrim_tests::manage(project.home().join("state"), "user add ana --no-password").unwrap();
+    project.run(&["vault", "load", "--model", "v.hdv", "--state", "state"]).unwrap();
+    let refused = |cards: &[&String], rules: &[&str]| {
+        project.service("source", &cards.iter().map(|&card| card.clone()).chain([mails.clone()]).collect::<Vec<_>>());
+        write_policies(&project, rules);
+        let is_refused = |name: &&str| {
+            let outcome = project.run(&["query", "--service", "v", &format!("TABLE {name}")]);
+            outcome.inspect_err(|error| assert_has(error, "55000")).is_err()
+        };
+        let tables = ["hub_person", "sat_mail", "sat_town", "sat_note", "sat_token", "sat_view", "history"];
+        tables.into_iter().filter(is_refused).collect::<Vec<_>>().join(" ")
+    };
+    let hidden = hop::hidden(&person);
+    assert_eq!(refused(&[&hidden, &masked], &[]), "sat_mail sat_note history");
+    assert_has(
+        &project.run(&["check"]).unwrap_or_else(|report| report),
+        "give that card a mask on \"mail\" of its own",
+    );
+    assert_eq!(refused(&[&hidden, &masked], &["v sat_mail mail", "v sat_note note"]), "");
+    assert_eq!(refused(&[&hidden], &["v sat_town rows"]), "hub_person sat_mail sat_note history");
+    assert_eq!(refused(&[&person], &["source person mail", "v sat_mail mail"]), "sat_view");
+}
