@@ -52,8 +52,8 @@ impl State {
         if version < 1 || tables.get("scrim_key").is_none_or(Vec::is_empty) {
             return Err(not_a_backup("it has no format version or no keys"));
         }
-        let (backend, _, mut connection) = connect(location.as_ref(), true).await?;
-        let mut transaction = backend.begin_write(&mut connection).await?;
+        let (location, mut connection) = connect(location.as_ref(), true).await?;
+        let mut transaction = location.backend.begin_write(&mut connection).await?;
         if schema::version(&mut transaction).await? > 0 {
             return Err(Error::Invalid("there is a state there already: restore into a new folder or database".into()));
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sqlx::AnyConnection;
 
+use crate::location::fetch;
 use crate::token::now;
 use crate::{Access, Error, Refusal, Token, User, Verifier};
 
@@ -78,8 +79,7 @@ impl Directory {
         let users =
             "SELECT u.name, u.verifier, u.is_admin, COALESCE(g.kind, ''), COALESCE(g.name, ''), COALESCE(g.value, '')
                      FROM scrim_user u LEFT JOIN scrim_grant g ON g.user_name = u.name";
-        let rows: Vec<(String, String, i64, String, String, String)> =
-            sqlx::query_as(users).fetch_all(&mut *connection).await?;
+        let rows: Vec<(String, String, i64, String, String, String)> = fetch(&mut *connection, users).await?;
         let mut directory = Self::default();
         for (name, stored, is_admin, kind, granted, value) in rows {
             let verifier = Verifier::from_stored(&stored);
@@ -98,8 +98,8 @@ impl Directory {
                 _ => {}
             }
         }
-        let tokens = sqlx::query_as("SELECT id, user_name, label, issued, expires, hash FROM scrim_token");
-        let rows: Vec<(String, String, String, i64, i64, String)> = tokens.fetch_all(connection).await?;
+        let tokens = "SELECT id, user_name, label, issued, expires, hash FROM scrim_token";
+        let rows: Vec<(String, String, String, i64, i64, String)> = fetch(connection, tokens).await?;
         for (id, user, label, issued, expires, hash) in rows {
             directory.tokens.insert(id.clone(), Token { id, user, label, issued, expires, hash });
         }

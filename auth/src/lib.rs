@@ -16,6 +16,7 @@ mod keys;
 mod live;
 mod location;
 mod oidc;
+mod postgres;
 mod schema;
 mod state;
 mod throttle;

@@ -5,32 +5,25 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use sqlx::any::AnyConnectOptions;
-use sqlx::{Any, AnyConnection, ConnectOptions, Connection, Executor, Transaction};
+use scrim_sources::Relay;
+use sqlx::any::{AnyConnectOptions, AnyRow};
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor, FromRow, Transaction};
 use url::Url;
 
-use crate::Error;
+use crate::{Error, postgres};
 
 const DATABASE_FILE: &str = "state.sqlite";
 
-/// The driver logs a parameter that it does not know together with its value, and then ignores it.
-const URL_PARAMETERS: [&str; 13] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "statement-cache-capacity",
-    "user",
-];
+/// How to connect to a state.
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub backend: Backend,
+    pub options: AnyConnectOptions,
+    /// The options lead to it, so it lives as long as they are used.
+    _relay: Option<Arc<Relay>>,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Backend {
@@ -38,32 +31,41 @@ pub(crate) enum Backend {
     Postgres,
 }
 
-impl Backend {
+impl Location {
     /// Reads a location. If it is a folder that holds no state, one is made or else refused.
-    pub fn locate(location: &OsStr, may_create: bool) -> Result<(Self, AnyConnectOptions), Error> {
+    pub async fn read(location: &OsStr, may_create: bool) -> Result<Self, Error> {
         let text = location.to_string_lossy();
-        let (backend, url) = match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => (Self::Postgres, postgres_url(&text)?),
+        let (backend, url, relay) = match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => {
+                let (relay, url) = postgres::relay(&text).await?;
+                (Backend::Postgres, url, Some(Arc::new(relay)))
+            }
             // A mistyped connection string must not become a folder with a password for its name.
             None if !text.is_empty() && !text.starts_with("postgres:") && !text.contains("password=") => {
                 let path = Path::new(location);
                 if !may_create && path.join(DATABASE_FILE).try_exists().is_ok_and(|exists| !exists) {
                     return Err(Error::NoState);
                 }
-                (Self::Sqlite, prepare_folder(path).map_err(|reason| Error::Folder { path: path.to_owned(), reason })?)
+                let url = prepare_folder(path).map_err(|reason| Error::Folder { path: path.to_owned(), reason })?;
+                (Backend::Sqlite, url, None)
             }
             _ => return Err(Error::Invalid("the state must be a folder or a postgres:// URL".to_owned())),
         };
-        Ok((backend, AnyConnectOptions::from_url(&url)?.disable_statement_logging()))
+        Ok(Self { backend, options: AnyConnectOptions::from_url(&url)?.disable_statement_logging(), _relay: relay })
     }
+}
 
+/// A PostgreSQL backend may be a pooler's, and ours only for a transaction. So nothing is set outside one, and a
+/// statement outside one is sent as raw SQL, in a single message.
+impl Backend {
     pub async fn configure(self, connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
-        let settings = match self {
+        match self {
             // EXTRA also syncs the folder once the journal is deleted, which is the moment of the commit.
-            Self::Sqlite => "PRAGMA busy_timeout = 30000; PRAGMA synchronous = EXTRA",
-            Self::Postgres => "SET client_min_messages = warning",
-        };
-        connection.execute(settings).await.map(drop)
+            Self::Sqlite => {
+                connection.execute("PRAGMA busy_timeout = 30000; PRAGMA synchronous = EXTRA").await.map(drop)
+            }
+            Self::Postgres => Ok(()),
+        }
     }
 
     /// Begins a durable transaction, once every other writer in any process has finished.
@@ -72,9 +74,9 @@ impl Backend {
             Self::Sqlite => connection.begin_with("BEGIN IMMEDIATE").await,
             Self::Postgres => {
                 // A stricter level would take its snapshot before the wait. The lock's number is "scrim" in ASCII.
-                let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+                let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE").await?;
                 let lock = "SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '30s';
-                            SELECT pg_advisory_xact_lock(495589681517)";
+                            SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(495589681517)";
                 transaction.execute(lock).await?;
                 Ok(transaction)
             }
@@ -82,17 +84,17 @@ impl Backend {
     }
 }
 
-fn postgres_url(text: &str) -> Result<Url, Error> {
-    // After an unescaped `/`, `?` or `#`, the rest of a password would be read, and quoted, as something else.
-    let url = Url::parse(text).ok().filter(|url| !url.path().contains('@') && url.fragment().is_none());
-    let url = url.ok_or_else(|| {
-        Error::Invalid("the state's URL is not valid: check the port, and percent-escape the password".to_owned())
-    })?;
-    if url.query_pairs().any(|(name, _)| !URL_PARAMETERS.contains(&&*name)) {
-        let known = URL_PARAMETERS.join(", ");
-        return Err(Error::Invalid(format!("the state's URL has a parameter that is not one of {known}")));
-    }
-    Ok(url)
+/// The rows of a query without parameters, in or outside a transaction.
+pub(crate) async fn fetch<'c, T: for<'r> FromRow<'r, AnyRow>>(
+    executor: impl Executor<'c, Database = Any>,
+    sql: &'static str,
+) -> Result<Vec<T>, sqlx::Error> {
+    executor.fetch_all(sqlx::raw_sql(sql)).await?.iter().map(T::from_row).collect()
+}
+
+/// The same for one that gives a single number.
+pub(crate) async fn fetch_number(pool: &AnyPool, sql: &'static str) -> Result<i64, sqlx::Error> {
+    fetch(pool, sql).await?.pop().map(|(number,)| number).ok_or(sqlx::Error::RowNotFound)
 }
 
 /// Creates the folder and the database file for their owner alone. SQLite gives its journal the file's mode.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ring::hmac;
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Transaction};
 
 use crate::directory::{ATTRIBUTE, ROLE, SERVICE, WORKSPACE};
-use crate::location::Backend;
+use crate::location::{Backend, Location, fetch_number};
 use crate::user::check_user_name;
 use crate::{Access, Directory, Error, MaskingKey, Token, User, Verifier, keys, schema};
 
@@ -22,6 +22,7 @@ const MAX_CONNECTIONS: u32 = 4;
 pub struct State {
     pub(crate) backend: Backend,
     pub(crate) pool: AnyPool,
+    _location: Location,
     folder: Option<PathBuf>,
     masking_key: MaskingKey,
     decoy_key: hmac::Key,
@@ -39,7 +40,8 @@ impl State {
     }
 
     async fn open_or_create(location: &OsStr, may_create: bool) -> Result<Self, Error> {
-        let (backend, options, mut connection) = connect(location, may_create).await?;
+        let (found, mut connection) = connect(location, may_create).await?;
+        let backend = found.backend;
         let mut transaction = backend.begin_write(&mut connection).await?;
         let version = schema::version(&mut transaction).await?;
         if version == 0 && !may_create {
@@ -55,9 +57,9 @@ impl State {
             .max_connections(MAX_CONNECTIONS)
             .acquire_timeout(CONNECT_TIMEOUT)
             .after_connect(move |connection, _| Box::pin(backend.configure(connection)))
-            .connect_lazy_with(options);
+            .connect_lazy_with(found.options.clone());
         let folder = matches!(backend, Backend::Sqlite).then(|| location.into());
-        Ok(Self { backend, pool, folder, masking_key, decoy_key })
+        Ok(Self { backend, pool, _location: found, folder, masking_key, decoy_key })
     }
 
     /// `None` for a state in PostgreSQL.
@@ -81,7 +83,7 @@ impl State {
 
     /// Differs after each change.
     pub(crate) async fn revision(&self) -> Result<i64, Error> {
-        Ok(sqlx::query_scalar("SELECT number FROM scrim_revision").fetch_one(&self.pool).await?)
+        Ok(fetch_number(&self.pool, "SELECT number FROM scrim_revision").await?)
     }
 
     pub async fn add_user(&self, user: User) -> Result<(), Error> {
@@ -166,17 +168,14 @@ impl fmt::Debug for State {
 }
 
 /// Not from a pool, which retries a refused connection and then reports only that time ran out.
-pub(crate) async fn connect(
-    location: &OsStr,
-    may_create: bool,
-) -> Result<(Backend, AnyConnectOptions, AnyConnection), Error> {
+pub(crate) async fn connect(location: &OsStr, may_create: bool) -> Result<(Location, AnyConnection), Error> {
     sqlx::any::install_default_drivers();
-    let (backend, options) = Backend::locate(location, may_create)?;
-    let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, options.connect())
+    let location = Location::read(location, may_create).await?;
+    let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, location.options.connect())
         .await
         .map_err(|_| Error::Database(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())))??;
-    backend.configure(&mut connection).await?;
-    Ok((backend, options, connection))
+    location.backend.configure(&mut connection).await?;
+    Ok((location, connection))
 }
 
 /// The revision is random rather than counted, so that a state which is restored never repeats one.

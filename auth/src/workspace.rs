@@ -1,16 +1,18 @@
 //! The records of workspace objects. What they say is the planner's business.
 
+use crate::location::{fetch, fetch_number};
 use crate::{Error, State};
 
 impl State {
     /// Grows with each commit.
     pub async fn workspace_revision(&self) -> Result<i64, Error> {
-        Ok(sqlx::query_scalar("SELECT number FROM scrim_workspace_revision").fetch_one(&self.pool).await?)
+        Ok(fetch_number(&self.pool, "SELECT number FROM scrim_workspace_revision").await?)
     }
 
     /// All of one moment.
     pub async fn workspace_records(&self) -> Result<Vec<String>, Error> {
-        Ok(sqlx::query_scalar("SELECT record FROM scrim_workspace_object").fetch_all(&self.pool).await?)
+        let rows = fetch(&self.pool, "SELECT record FROM scrim_workspace_object").await?;
+        Ok(rows.into_iter().map(|(record,)| record).collect())
     }
 
     /// Stores each record under its OID, or removes it for `None`, and moves on to the next revision. It does

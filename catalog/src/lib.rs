@@ -40,7 +40,9 @@ mod variables;
 mod vault;
 pub mod xml;
 
-pub use connection::{Address, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates};
+pub use connection::{
+    Address, ChannelBinding, Connection, MySql, Postgres, Server, Sqlite, Target, Tls, TlsMode, ZeroDates,
+};
 pub use feed::{CsvFormat, FileField, FileFormat, FileTable};
 pub use feed::{DataCatalog, FeedPlace, FeedRecord, FieldChange, field_changes, is_narrower, key_names, staleness};
 pub use files::Drafts;

@@ -1,11 +1,12 @@
 //! The PostgreSQL database that a vault is written to.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use scrim_catalog::datavault::{MAX_NAME_BYTES, Role, VaultColumn, joined, literal, quote, stored_name};
 use scrim_catalog::{Connection, HopType, Table};
-use scrim_sources::Warehouse;
+use scrim_sources::{AccessMode, Warehouse};
 
 /// Rows are sent in pieces of about this size.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -13,6 +14,7 @@ const MAX_VARCHAR: u32 = 10_485_760;
 const MAX_NUMERIC: u32 = 1000;
 /// Loads and builds of one database take turns under this advisory lock. It spells `scrim dv`.
 const LOCK: i64 = 0x7363_7269_6d20_6476;
+const LOCK_RETRY: Duration = Duration::from_millis(200);
 
 /// Takes a line for the user.
 pub type Report<'a> = &'a (dyn Fn(&str) + Sync);
@@ -36,10 +38,28 @@ pub struct Stored {
 
 impl<'a> Target<'a> {
     pub async fn open(connection: &Arc<Connection>, dry_run: Option<Report<'a>>) -> Result<Self> {
-        let mut warehouse = Warehouse::open(connection).await?;
-        let start = format!("SELECT pg_catalog.pg_advisory_lock({LOCK})");
-        warehouse.run(if dry_run.is_some() { "SET default_transaction_read_only = on" } else { &start }).await?;
+        let access = if dry_run.is_some() { AccessMode::ReadOnly } else { AccessMode::ReadWrite };
+        let mut warehouse = Warehouse::open(connection, access).await?;
+        if dry_run.is_none() && !warehouse.is_pooled() {
+            warehouse.run(&format!("SELECT pg_catalog.pg_advisory_lock({LOCK})")).await?;
+        }
         Ok(Self { warehouse, dry_run })
+    }
+
+    /// Behind a pooler a lock cannot outlast a transaction, so there each takes its own turn. It waits without a
+    /// backend, which the one whose turn it is may need.
+    pub async fn begin(&mut self) -> Result<()> {
+        if self.is_dry_run() {
+            return self.run("BEGIN").await.map(drop);
+        }
+        loop {
+            self.warehouse.begin().await?;
+            if self.ask(&format!("SELECT pg_catalog.pg_try_advisory_xact_lock({LOCK})")).await?.concat() == ["t"] {
+                return Ok(());
+            }
+            self.run("ROLLBACK").await?;
+            tokio::time::sleep(LOCK_RETRY).await;
+        }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -69,7 +89,8 @@ impl<'a> Target<'a> {
 
     /// What a statement would create as the temporary `name`. `None` if it fails, as when its inputs are missing.
     pub async fn rehearse(&mut self, sql: &str, name: &str) -> Result<Option<Stored>> {
-        let made = self.warehouse.run(&format!("BEGIN READ WRITE; {sql}")).await;
+        self.warehouse.begin().await?;
+        let made = self.warehouse.run(sql).await;
         let stored = if made.is_ok() { self.describe(name).await? } else { None };
         self.warehouse.run("ROLLBACK").await?;
         Ok(stored)

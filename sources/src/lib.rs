@@ -31,7 +31,7 @@ pub use lineage::{
 };
 pub use native::NativeSql;
 pub use pool::{DEFAULT_SOURCE_CONNECTIONS, has_waiters, limit_source_connections};
-pub use postgres::{Outcome, Warehouse};
+pub use postgres::{AccessMode, Outcome, Relay, RelayTarget, Warehouse};
 pub use print::{Printed, Printer, removes_as_it_scans, sole_source};
 pub use schema::{Derivations, Ingredient, SAMPLED_LENGTH, SAMPLING_TIME, Sampler, Visit};
 pub use schema::{ForeignKey, Schema, SchemaColumn, SchemaTable};

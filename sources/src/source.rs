@@ -64,6 +64,11 @@ pub(crate) trait Driver: Send + Sync {
 pub(crate) trait Writer: Send {
     fn dialect(&self) -> Arc<dyn Dialect>;
 
+    /// `COMMIT` or `ROLLBACK` ends the transaction.
+    async fn begin(&mut self) -> Result<()> {
+        self.run("BEGIN").await.map(drop)
+    }
+
     /// Runs one statement, and gives its rows as text.
     async fn run(&mut self, sql: &str) -> Result<Vec<Vec<String>>>;
 }

@@ -169,7 +169,7 @@ impl Session {
         let Self { tokens, counters, pattern, .. } = self;
         let (own, tokens, counters, pattern) =
             (format!("WHERE pattern_name = {pattern}"), tokens.clone(), counters.clone(), pattern.clone());
-        self.writer.run("BEGIN").await?;
+        self.writer.begin().await?;
         let mut next = None;
         if let Some(first) = first_number {
             self.writer.run(&format!("UPDATE {counters} SET next_value = next_value {own}")).await?;

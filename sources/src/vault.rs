@@ -23,8 +23,7 @@ pub fn read_vault_secret(request: &VaultRequest) -> Result<String, String> {
 
 async fn get(request: &VaultRequest) -> Result<String, String> {
     let mode = if request.verifies_certificate { TlsMode::VerifyFull } else { TlsMode::Require };
-    let tls =
-        Tls { mode, root_certificate: request.certificate_file.clone(), client_certificate: None, client_key: None };
+    let tls = Tls { mode, root_certificate: request.certificate_file.clone(), ..Tls::default() };
     let inline = request.certificate_text.iter().flat_map(|text| CertificateDer::pem_slice_iter(text.as_bytes()));
     let inline = inline.collect::<Result<_, _>>().map_err(|_| "its pemString is not a certificate")?;
     // A redirect would take the token to another address.

@@ -1,4 +1,4 @@
-//! Real PostgreSQL and MariaDB servers. Each has the login `scrim`, with the tests' one password.
+//! Real PostgreSQL, PgBouncer and MariaDB servers. Each has the login `scrim`, with the tests' one password.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
@@ -114,6 +114,35 @@ impl Postgres {
     }
 }
 
+/// Debian puts servers in a folder that is not on every user's path.
+fn system_program(name: &str) -> Command {
+    let path = Path::new("/usr/sbin").join(name);
+    Command::new(if path.exists() { &path } else { Path::new(name) })
+}
+
+pub struct PgBouncer {
+    pub port: u16,
+    _daemon: Daemon,
+}
+
+impl PgBouncer {
+    /// In front of every database of the server, with so many backends for each.
+    pub fn start(server: &Postgres, mode: &str, backends: usize) -> Self {
+        let (home, port) = (Home::new(true), free_port());
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n\
+             default_pool_size = {backends}\n",
+            server.port
+        );
+        fs::write(home.path.join("pgbouncer.ini"), settings).unwrap();
+        fs::write(home.path.join("users"), format!("\"{LOGIN}\" \"{PASSWORD}\"\n")).unwrap();
+        let daemon = home.start("KILL", system_program("pgbouncer").arg("pgbouncer.ini"));
+        daemon.wait_until(|| Client::try_connect(port, "postgres", LOGIN, PASSWORD).is_ok());
+        Self { port, _daemon: daemon }
+    }
+}
+
 pub struct MariaDb {
     pub port: u16,
     daemon: Daemon,
@@ -122,6 +151,11 @@ pub struct MariaDb {
 impl MariaDb {
     /// It has the database `source`, ignores case, and keeps a time zone other than UTC.
     pub fn start() -> Self {
+        Self::start_with(None)
+    }
+
+    /// `tls` is its certificate and key, as PEM.
+    pub fn start_with(tls: Option<&[u8]>) -> Self {
         let (home, port) = (Home::new(true), free_port());
         let [data, setup] = ["data", "setup.sql"].map(|name| home.path.join(name).display().to_string());
         let grant = format!(
@@ -136,15 +170,18 @@ impl MariaDb {
             "--skip-name-resolve",
         ];
         succeed(home.command("mariadb-install-db").args(common).arg("--skip-test-db"));
-        let mut server = Command::new(
-            ["/usr/sbin/mariadbd"].into_iter().find(|path| fs::exists(path).unwrap_or(false)).unwrap_or("mariadbd"),
-        );
+        let mut server = system_program("mariadbd");
         server.args(common).args([
             format!("--port={port}"),
             format!("--socket={data}/socket"),
             format!("--init-file={setup}"),
         ]);
         server.args(["--bind-address=127.0.0.1", "--default-time-zone=-03:30"]);
+        if let Some(pem) = tls {
+            let file = home.path.join("tls.pem");
+            fs::write(&file, pem).unwrap();
+            server.args(["cert", "key"].map(|part| format!("--ssl-{part}={}", file.display())));
+        }
         let started = Self { port, daemon: home.start("KILL", &server) };
         started.daemon.wait_until(|| started.client("SELECT 1").output().is_ok_and(|output| output.status.success()));
         started

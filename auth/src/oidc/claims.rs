@@ -17,12 +17,17 @@ pub struct ClaimMapping {
     pub roles: Vec<(String, String)>,
     /// The claim of each attribute.
     pub attributes: BTreeMap<String, String>,
-    /// The services that every user of the issuer may read.
+    /// The claims that a token must have, each with one of these values.
+    pub required: BTreeMap<String, BTreeSet<String>>,
+    /// The services that everyone who logs in may read.
     pub grants: BTreeSet<String>,
 }
 
 impl ClaimMapping {
     pub(super) fn validate(&self) -> Result<(), Error> {
+        if self.required.iter().any(|(claim, values)| claim.is_empty() || values.contains("")) {
+            return Err(Error::Invalid("a required OIDC claim needs a name and a value".to_owned()));
+        }
         let roles = self.roles.iter().map(|(_, role)| role.clone()).collect();
         Access { grants: self.grants.clone(), roles, attributes: self.attributes.clone(), ..Access::default() }
             .validate()
@@ -30,11 +35,22 @@ impl ClaimMapping {
 
     /// A claim that is there and cannot be read refuses the login, since a role or an attribute may restrict.
     pub(super) fn read(&self, claims: &Value) -> Result<(String, Access), Refusal> {
+        if self.roles_claim.iter().chain(self.required.keys()).any(|claim| is_left_out(claims, claim)) {
+            return Err("the user has too many groups for the issuer to list them in the token: \
+                        have it list only the application's groups, or use application roles");
+        }
+        let has = |claim: &str, allowed: &BTreeSet<String>| {
+            values(claims, claim).iter().filter_map(scalar).any(|value| allowed.contains(&value))
+        };
+        if !self.required.iter().all(|(claim, allowed)| has(claim, allowed)) {
+            return Err("the token lacks a required claim, or has another value in it");
+        }
         let name =
             find(claims, &self.user_claim).and_then(scalar).ok_or("the token has no claim that names its user")?;
         check_user_name(&name).map_err(|_| "the token's user has a name that no user may have")?;
         // Many issuers let anyone enter an address.
-        if self.user_claim == "email" && find(claims, "email_verified").and_then(scalar).as_deref() != Some("true") {
+        let rests_on_email = self.user_claim == "email" || self.required.contains_key("email");
+        if rests_on_email && find(claims, "email_verified").and_then(scalar).as_deref() != Some("true") {
             return Err("the token's e-mail address is not verified");
         }
         let mut access = Access { grants: self.grants.clone(), ..Access::default() };
@@ -53,6 +69,13 @@ impl ClaimMapping {
         access.validate().map_err(|_| "the token has a role or an attribute that no user may have")?;
         Ok((name, access))
     }
+}
+
+/// Entra ID points to its directory in place of more than 200 groups, or says only that there are some.
+fn is_left_out(claims: &Value, name: &str) -> bool {
+    let is_announced =
+        claims["_claim_names"].get(name).is_some() || name == "groups" && claims.get("hasgroups").is_some();
+    is_announced && find(claims, name).is_none()
 }
 
 fn find<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {

@@ -3,6 +3,7 @@
 
 mod claims;
 mod keys;
+mod open;
 
 pub use claims::ClaimMapping;
 use jsonwebtoken::errors::ErrorKind;
@@ -26,6 +27,13 @@ impl Issuer {
         if audience.is_empty() {
             return Err(Error::Invalid("the OIDC audience is empty".to_owned()));
         }
+        if let Some(claim) = open::telling_claim(&url)
+            && !mapping.required.keys().any(|claim| open::can_tell_users_apart(claim))
+        {
+            return Err(Error::Invalid(format!(
+                "anyone can get a token from {url}, so say who may log in: --oidc-require-claim {claim}=VALUE"
+            )));
+        }
         Ok(Self { keys: Keys::new(&url)?, url, audience, mapping })
     }
 
@@ -37,7 +45,7 @@ impl Issuer {
         }
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
-        validation.set_issuer(&[&self.url]);
+        validation.set_issuer(&open::spellings(&self.url));
         validation.set_audience(&[&self.audience]);
         // This has the library's minute of leeway, for an issuer whose clock is ahead. Expiry has none.
         validation.validate_nbf = true;

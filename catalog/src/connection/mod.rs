@@ -65,6 +65,22 @@ pub struct Tls {
     pub root_certificate: Option<PathBuf>,
     pub client_certificate: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
+    pub revocation_list: Option<PathBuf>,
+    pub channel_binding: ChannelBinding,
+}
+
+/// Whether a PostgreSQL login is tied to the certificate that the server showed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ChannelBinding {
+    Disable,
+    #[default]
+    Prefer,
+    Require,
+}
+
+impl ChannelBinding {
+    pub const WORDS: [(&str, Self); 3] =
+        [("disable", Self::Disable), ("prefer", Self::Prefer), ("require", Self::Require)];
 }
 
 /// From the weakest to the strongest.

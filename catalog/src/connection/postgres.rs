@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::jdbc::Settings;
-use super::{Server, Tls, TlsMode};
+use super::{ChannelBinding, Server, Tls, TlsMode};
 use crate::Fault;
 
 /// Options that change only how the JDBC driver goes about its work.
@@ -40,12 +40,21 @@ pub struct Postgres {
 impl Postgres {
     pub(super) fn read(settings: &Settings) -> Result<Self, Fault> {
         let (mut server, mut options) = settings.server(&["postgresql"], 5432)?;
-        let implied = if options.flag("ssl")? == Some(true) { TlsMode::VerifyFull } else { TlsMode::Prefer };
+        let implied = match options.flag("ssl")? {
+            Some(true) => TlsMode::VerifyFull,
+            _ => from_variable(settings, "PGSSLMODE", SSL_MODES).unwrap_or_default().max(TlsMode::Prefer),
+        };
+        // The JDBC driver's spelling, and libpq's.
+        let binding = options.word("channelBinding", &ChannelBinding::WORDS)?;
+        let binding = options.word("channel_binding", &ChannelBinding::WORDS)?.or(binding);
+        let binding = binding.or_else(|| from_variable(settings, "PGCHANNELBINDING", &ChannelBinding::WORDS));
         server.tls = Tls {
             mode: options.word("sslmode", SSL_MODES)?.unwrap_or(implied),
             root_certificate: options.file("sslrootcert")?,
             client_certificate: options.file("sslcert")?,
             client_key: options.file("sslkey")?,
+            revocation_list: options.file("sslcrl")?,
+            channel_binding: binding.unwrap_or_default(),
         };
         server.connect_timeout = options.timeout("connectTimeout", Duration::from_secs(1))?;
         if server.database.is_empty() {
@@ -53,7 +62,6 @@ impl Postgres {
         }
         // Of these, only the values that demand nothing can be honoured.
         options.word("gssEncMode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
-        options.word("channelBinding", &[("disable", ()), ("prefer", ())])?;
         options.word("sslNegotiation", &[("postgres", ())])?;
         options.word("targetServerType", &[("any", ())])?;
 
@@ -64,4 +72,10 @@ impl Postgres {
         options.accept_only(TUNING)?;
         Ok(postgres)
     }
+}
+
+/// A demand that libpq takes from the environment where the URL makes none.
+fn from_variable<T: Copy>(settings: &Settings, name: &str, words: &[(&str, T)]) -> Option<T> {
+    let value = settings.variables.resolve(&format!("${{{name}}}")).ok()?;
+    words.iter().find(|(word, _)| *word == value).map(|&(_, meaning)| meaning)
 }

@@ -66,7 +66,7 @@ fn what_cannot_be_honoured_is_named_and_no_value_is() {
         ("POSTGRESQL", json!({"password": ["quince"]}), "password"),
         ("POSTGRESQL", url("h/d?password=x&sslfactory=quince"), "sslfactory"),
         ("POSTGRESQL", url("h/d?sslmode=quince"), "sslmode"),
-        ("POSTGRESQL", url("h/d?channelBinding=require"), "channelBinding"),
+        ("POSTGRESQL", url("h/d?gssEncMode=require"), "gssEncMode"),
         ("POSTGRESQL", url("h/d?password=a&quince"), "follows the password"),
         ("POSTGRESQL", url("ann:quince/x@h/d"), "manualUrl"),
         ("MYSQL", url("h/quince"), "jdbc:mysql:"),

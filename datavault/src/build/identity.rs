@@ -31,7 +31,7 @@ impl Builder<'_> {
     /// Says what has changed.
     pub(super) async fn update_map(&mut self, map: &VaultTable) -> Result<String> {
         let name = self.target.find(&map.place).await?.map_or_else(|| sql_name(&map.place), |stored| stored.name);
-        self.target.run("BEGIN").await?;
+        self.target.begin().await?;
         self.stage_pairs(map, &name).await?;
         self.target.run(&wanted(&name)).await?;
         let changed = format!(

@@ -89,7 +89,7 @@ pub async fn build(
             continue;
         }
         if builder.dropped.is_empty() {
-            builder.target.run("BEGIN").await?;
+            builder.target.begin().await?;
         }
         let outcome = builder.store(table, &tables[position + 1..]).await.with_context(|| about(table))?;
         lines.extend((!dry_run).then(|| format!("{}: {outcome}", table.card)));

@@ -114,9 +114,9 @@ pub async fn load(
 
 async fn write(inspector: Inspector, tables: Vec<Writable>, load_date: Option<LoadDate>) -> Result<Vec<String>> {
     let mut target = Target::open(&tables[0].0.place.connection, None).await?;
+    target.begin().await?;
     let LoadDate(load_date) = load_date.map_or_else(LoadDate::now, Ok)?;
     let about = |table: &Writable| format!("cannot load {:?}", table.0.name);
-    target.run("BEGIN").await?;
     let mut destinations = Vec::new();
     for (number, table) in tables.iter().enumerate() {
         destinations.push(Destination::prepare(&mut target, table, number).await.with_context(|| about(table))?);

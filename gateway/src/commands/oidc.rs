@@ -1,5 +1,7 @@
 //! The flags that let an OpenID Connect issuer's users log in.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use clap::Args;
 use scrim_auth::{ClaimMapping, Issuer};
@@ -29,7 +31,11 @@ pub struct OidcFlags {
     #[arg(long, env = "SCRIM_OIDC_ATTRIBUTE", value_name = "KEY=CLAIM", value_parser = pair, value_delimiter = ';')]
     #[arg(requires = "oidc_issuer")]
     oidc_attribute: Vec<(String, String)>,
-    /// A service that every user of the issuer may read
+    /// Let in only those whose token has this claim with this value, or with any that is given for it
+    #[arg(long, env = "SCRIM_OIDC_REQUIRE_CLAIM", value_name = "CLAIM=VALUE", value_parser = pair, value_delimiter = ';')]
+    #[arg(requires = "oidc_issuer")]
+    oidc_require_claim: Vec<(String, String)>,
+    /// A service that everyone who logs in through the issuer may read
     #[arg(long, env = "SCRIM_OIDC_GRANT", value_name = "SERVICE", value_delimiter = ';', requires = "oidc_issuer")]
     oidc_grant: Vec<String>,
 }
@@ -37,7 +43,12 @@ pub struct OidcFlags {
 impl OidcFlags {
     pub fn issuer(self) -> Result<Option<Issuer>> {
         let Some((url, audience)) = self.oidc_issuer.zip(self.oidc_audience) else { return Ok(None) };
+        let mut required = BTreeMap::<_, BTreeSet<_>>::new();
+        for (claim, value) in self.oidc_require_claim {
+            required.entry(claim).or_default().insert(value);
+        }
         let mapping = ClaimMapping {
+            required,
             user_claim: self.oidc_user_claim,
             roles_claim: self.oidc_roles_claim,
             roles: self.oidc_role.into_iter().map(|(role, value)| (value, role)).collect(),

@@ -7,9 +7,10 @@ use scrim_types::Result;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
-use super::MySqlDriver;
 use super::dialect::MAX_SORTED_CHARACTERS;
+use super::{MySqlDriver, tunnel};
 use crate::failure::{CONNECT_TIMEOUT, cannot_connect, unreachable};
+use crate::tls;
 
 /// The modes that change what our statements mean, and the names that stand for sets of them. The rest stay, since
 /// a card's own filter may rely on them.
@@ -26,8 +27,8 @@ const DROPPED_MODES: [&str; 8] = [
 
 pub struct Connection {
     pub link: MySqlConnection,
-    /// What `KILL` calls it, and where.
-    pub id: String,
+    /// The name of a lock that only this connection holds, by which `KILL` finds it.
+    pub lock: String,
     pub address: Address,
 }
 
@@ -56,13 +57,6 @@ impl MySqlDriver {
             .timezone(None)
             .set_names(false)
             .disable_statement_logging();
-        options = options.ssl_mode(match server.tls.mode {
-            TlsMode::Disable => MySqlSslMode::Disabled,
-            TlsMode::Prefer => MySqlSslMode::Preferred,
-            TlsMode::Require => MySqlSslMode::Required,
-            TlsMode::VerifyCa => MySqlSslMode::VerifyCa,
-            TlsMode::VerifyFull => MySqlSslMode::VerifyIdentity,
-        });
         options = Some(server.password.expose())
             .filter(|password| !password.is_empty())
             .into_iter()
@@ -71,13 +65,28 @@ impl MySqlDriver {
             .filter(|database| !database.is_empty())
             .into_iter()
             .fold(options, MySqlConnectOptions::database);
-        options = server.tls.root_certificate.iter().fold(options, MySqlConnectOptions::ssl_ca);
-        options = server.tls.client_certificate.iter().fold(options, MySqlConnectOptions::ssl_client_cert);
-        options = server.tls.client_key.iter().fold(options, MySqlConnectOptions::ssl_client_key);
-        match tokio::time::timeout(server.connect_timeout.unwrap_or(CONNECT_TIMEOUT), options.connect()).await {
-            Ok(opened) => opened.map_err(|failure| explain(&failure)),
-            Err(_) => Err(unreachable(ErrorKind::TimedOut).into()),
-        }
+        let tunnelled = async || {
+            let config = tls::client_config(&server.tls, Vec::new())?;
+            let opened = tunnel::connect(options.clone(), address, server.password.expose(), config).await;
+            opened.map_err(|failure| explain(&failure))
+        };
+        let open = async {
+            let mode = match server.tls.mode {
+                TlsMode::Disable => MySqlSslMode::Disabled,
+                TlsMode::Prefer => MySqlSslMode::Preferred,
+                TlsMode::Require => MySqlSslMode::Required,
+                _ if server.tls.root_certificate.is_some() => return tunnelled().await,
+                TlsMode::VerifyCa => MySqlSslMode::VerifyCa,
+                TlsMode::VerifyFull => MySqlSslMode::VerifyIdentity,
+            };
+            // sqlx's own TLS spares a hop, if it can read the certificate.
+            match options.clone().ssl_mode(mode).connect().await {
+                Err(sqlx::Error::Io(failure)) if failure.kind() == ErrorKind::InvalidData => tunnelled().await,
+                opened => opened.map_err(|failure| explain(&failure)),
+            }
+        };
+        let timeout = server.connect_timeout.unwrap_or(CONNECT_TIMEOUT);
+        tokio::time::timeout(timeout, open).await.unwrap_or_else(|_| Err(unreachable(ErrorKind::TimedOut).into()))
     }
 
     async fn prepare(&self, mut link: MySqlConnection, address: &Address) -> sqlx::Result<Connection> {
@@ -85,9 +94,11 @@ impl MySqlDriver {
         for sql in variables.chain(self.connect_sql.iter().map(|sql| sql.expose().to_owned())) {
             sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await?;
         }
-        let row = sqlx::raw_sql("SELECT CONNECTION_ID(), @@sql_mode, VERSION()").fetch_one(&mut link).await?;
-        let (id, modes, version): (String, &str, &str) =
-            (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?, row.try_get_unchecked(2)?);
+        // A cluster that has no named locks is still read. A statement there runs on until it has a row to send.
+        let lock = format!("scrim-{}", tls::random_hex()?);
+        _ = sqlx::raw_sql(AssertSqlSafe(format!("DO GET_LOCK('{lock}', 0)"))).execute(&mut link).await;
+        let row = sqlx::raw_sql("SELECT @@sql_mode, VERSION()").fetch_one(&mut link).await?;
+        let (modes, version): (&str, &str) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
         let modes: Vec<_> = modes.split(',').filter(|mode| !DROPPED_MODES.contains(mode)).collect();
         // Without this, MariaDB joins by nested loops wherever there is no index.
         let hash_joins = if version.contains("MariaDB") { ", join_cache_level = 4" } else { "" };
@@ -99,7 +110,7 @@ impl MySqlDriver {
             MAX_SORTED_CHARACTERS * 4 + 16,
         );
         sqlx::raw_sql(AssertSqlSafe(pinned)).execute(&mut link).await?;
-        Ok(Connection { link, id, address: address.clone() })
+        Ok(Connection { link, lock, address: address.clone() })
     }
 }
 

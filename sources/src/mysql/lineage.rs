@@ -31,6 +31,7 @@ const ROUTINES: &str = "SELECT routine_schema, routine_name, routine_definition 
 const VARIABLES: &str = "
     SHOW GLOBAL VARIABLES WHERE variable_name IN ('server_uuid', 'hostname', 'port', 'datadir', 'read_only',
         'innodb_read_only', 'wsrep_on', 'gtid_slave_pos', 'gtid_executed', 'group_replication_group_name')";
+const STATUS: &str = "SHOW GLOBAL STATUS WHERE variable_name = 'Slaves_running'";
 const GENERATED: &str = "SELECT table_schema, table_name, column_name, generation_expression
                          FROM information_schema.columns WHERE generation_expression <> ''";
 
@@ -70,16 +71,24 @@ fn routine([schema, name, body]: [String; 3]) -> Relation {
 }
 
 async fn identity(driver: &Arc<dyn Driver>) -> Result<Identity> {
-    let variables: HashMap<_, _> = fetch_texts::<2>(driver, VARIABLES).await?.into_iter().map(Into::into).collect();
+    let rows = [fetch_texts::<2>(driver, VARIABLES).await?, fetch_texts(driver, STATUS).await?].concat();
+    let variables: HashMap<_, _> = rows.into_iter().map(Into::into).collect();
     let value = |name: &str| variables.get(name).map_or("", String::as_str);
     let has_others_transactions = value("gtid_executed")
         .split(',')
         .map(str::trim)
         .any(|set| !set.is_empty() && !set.starts_with(value("server_uuid")));
     let is_replica = has_others_transactions
-        || ["read_only", "innodb_read_only", "wsrep_on", "gtid_slave_pos", "group_replication_group_name"]
-            .iter()
-            .any(|name| !matches!(value(name), "" | "OFF"));
+        || [
+            "read_only",
+            "innodb_read_only",
+            "wsrep_on",
+            "gtid_slave_pos",
+            "group_replication_group_name",
+            "Slaves_running",
+        ]
+        .iter()
+        .any(|name| !matches!(value(name), "" | "OFF" | "0"));
     Ok(Identity::MySql { server: ["server_uuid", "hostname", "port", "datadir"].map(value).join("\n"), is_replica })
 }
 
@@ -117,6 +126,9 @@ struct TableReference<'a> {
 }
 
 fn view_inputs(own_schema: &str, sql: &str) -> Vec<Input> {
+    if has_bare_names(sql) {
+        return vec![Input::CannotSay(Doubt::NoCatalog)];
+    }
     let pieces = pieces(sql);
     let is_word = |piece: &Piece, words: &[&str]| matches!(piece, Piece::Other(text) if words.iter().any(|word| text.eq_ignore_ascii_case(word)));
     let (mut inputs, mut tables, mut columns) = (Vec::new(), Vec::new(), Vec::new());
@@ -130,10 +142,6 @@ fn view_inputs(own_schema: &str, sql: &str) -> Vec<Input> {
                 continue;
             }
             Piece::Other(")") => _ = brackets.pop(),
-            // With `sql_quote_show_create` off, or `ANSI_QUOTES`, the form is another.
-            Piece::Other(".") if expects_table || at > 1 && is_word(&pieces[at - 2], &["from", "join"]) => {
-                inputs.extend((brackets.last() != Some(&true)).then_some(Input::CannotSay(Doubt::HiddenDefinition)));
-            }
             Piece::Other(_) => {}
             Piece::Name(parts) => match (&parts[..], next) {
                 ([schema, name], _) if expects_table => {
@@ -157,6 +165,13 @@ fn view_inputs(own_schema: &str, sql: &str) -> Vec<Input> {
         Input::Relation(name, Columns::Only(read.collect()))
     }));
     inputs
+}
+
+/// A view that was made with `sql_quote_show_create` off is not in the fixed form.
+fn has_bare_names(sql: &str) -> bool {
+    let tokens: Vec<_> = tokens(sql, true).into_iter().map(|token| &sql[token]).collect();
+    let is_bare = |token: &&str| token.starts_with(|first: char| first.is_alphabetic() || matches!(first, '_' | '"'));
+    tokens.windows(3).any(|around| around[1] == "." && around.iter().any(is_bare))
 }
 
 /// Whether the name that `pieces` start with is that of a `WITH` query with a list of columns, and so no call.

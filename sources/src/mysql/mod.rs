@@ -5,6 +5,7 @@ mod connect;
 mod describe;
 mod dialect;
 mod lineage;
+mod tunnel;
 
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ use crate::pool::Pool;
 use crate::source::{Driver, Survey, Writer};
 use crate::statement::{BATCH_BYTES, BATCH_ROWS, Batches, Request, ResultColumn, produced_by};
 use crate::table::{Layout, TableName};
+
+const KILL_ATTEMPTS: usize = 8;
+const UNKNOWN_THREAD: u16 = 1094;
 
 pub struct MySqlDriver {
     name: String,
@@ -68,13 +72,17 @@ impl MySqlDriver {
         }
     }
 
-    /// The source notices a closed connection only when it next has a row to send.
+    /// The source notices a closed connection only when it next has a row to send. The address may stand for several
+    /// servers, so the connection is found by its lock: elsewhere that gives no number, and another server is tried.
     async fn kill(&self, connection: Connection) {
-        let Connection { link, id, address } = connection;
-        drop(link);
-        if let Ok(mut other) = self.open(&address).await {
-            _ = sqlx::raw_sql(AssertSqlSafe(format!("KILL {id}"))).execute(&mut other).await;
+        let kill = format!("KILL IS_USED_LOCK('{}')", connection.lock);
+        for _ in 0..KILL_ATTEMPTS {
+            let Ok(mut other) = self.open(&connection.address).await else { continue };
+            let outcome = sqlx::raw_sql(AssertSqlSafe(kill.as_str())).execute(&mut other).await;
             _ = sqlx::Connection::close(other).await;
+            if !outcome.is_err_and(|failure| error_number(&failure) == Some(UNKNOWN_THREAD)) {
+                return;
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as M
 use scrim_types::{Result, SqlState, Type, Value};
 
 use super::PostgresDriver;
-use super::connect::Connection;
+use super::connect::{Backend, Connection};
 use crate::failure::{connection_lost, layout_changed, refused};
 use crate::pool::Lease;
 use crate::statement::{Format, Request};
@@ -167,6 +167,17 @@ async fn send(
     afterwards: Option<&str>,
 ) -> Option<()> {
     let name = |id: u64| Some(format!("s{id}"));
+    let execute = || Message::Execute(Execute::new(None, 0));
+    let unnamed = |sql: &str| {
+        let bind = Bind::new(None, None, Vec::new(), Vec::new(), Vec::new());
+        [Message::Parse(Parse::new(None, sql.into(), Vec::new())), Message::Bind(bind), execute()]
+    };
+    // All that comes before the `Sync` is one transaction, on one backend.
+    let opening = match &connection.backend {
+        Backend::Own => None,
+        Backend::Shared { for_reading, .. } => Some(unnamed(for_reading)),
+    };
+    let (is_shared, keep_prepared) = (opening.is_some(), keep_prepared && opening.is_none());
     let is_prepared = connection.prepared.contains(&request.id);
     if keep_prepared && !is_prepared {
         if connection.prepared.len() == MAX_PREPARED {
@@ -178,6 +189,9 @@ async fn send(
     let closes =
         connection.unwanted.drain(..).map(|id| Message::Close(Close::new(TARGET_TYPE_BYTE_STATEMENT, name(id))));
     let mut messages: Vec<_> = closes.collect();
+    if let Some(opening) = opening {
+        messages.extend(opening);
+    }
     if !is_prepared {
         messages.push(Message::Parse(Parse::new(
             statement.clone(),
@@ -191,11 +205,12 @@ async fn send(
     if !is_prepared {
         messages.push(Message::Describe(Describe::new(TARGET_TYPE_BYTE_PORTAL, None)));
     }
-    let execute = || Message::Execute(Execute::new(None, 0));
     messages.push(execute());
     if let Some(sql) = afterwards {
-        let bind = Bind::new(None, None, Vec::new(), Vec::new(), Vec::new());
-        messages.extend([Message::Parse(Parse::new(None, sql.into(), Vec::new())), Message::Bind(bind), execute()]);
+        messages.extend(unnamed(sql));
+    }
+    if is_shared {
+        messages.push(Message::Close(Close::new(TARGET_TYPE_BYTE_STATEMENT, None)));
     }
     for message in messages.into_iter().chain([Message::Sync(Sync::new())]) {
         connection.client.feed(message).await.ok()?;

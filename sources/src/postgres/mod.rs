@@ -1,4 +1,4 @@
-//! PostgreSQL sources, through pgwire's client. Rows are either decoded from the binary format straight into
+//! PostgreSQL sources, through pgwire's messages. Rows are either decoded from the binary format straight into
 //! Arrow, or relayed to the client as they are.
 
 mod connect;
@@ -6,18 +6,24 @@ mod describe;
 mod dialect;
 mod exchange;
 mod lineage;
+mod link;
+mod login;
 mod parts;
+mod relay;
+mod settings;
 mod warehouse;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use connect::{Connection, PostgresWriter, Settings};
+use connect::{Connection, Destination};
 use exchange::Exchange;
 use futures::{StreamExt, TryStreamExt, stream};
+pub use relay::{Relay, RelayTarget};
 use scrim_types::{Batch, Builder, Error, Result, Value};
 use tokio::runtime::Handle;
-pub use warehouse::{Outcome, Warehouse};
+use warehouse::MappingWriter;
+pub use warehouse::{AccessMode, Outcome, Warehouse};
 
 use crate::lineage::{GeneratedColumn, Lineage};
 use crate::pool::Pool;
@@ -29,7 +35,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct PostgresDriver {
     name: String,
-    settings: Arc<Settings>,
+    destination: Arc<Destination>,
     pool: Pool<Connection>,
     /// Sockets belong to the runtime that opens them, which must be the one that is never busy computing.
     io: Handle,
@@ -54,11 +60,7 @@ impl Driver for PostgresDriver {
     }
 
     async fn writer(self: Arc<Self>) -> Result<Box<dyn Writer>> {
-        let mut writer = PostgresWriter { name: self.name.clone(), client: self.connect().await?.client };
-        writer
-            .run("SET default_transaction_read_only = off; SET default_transaction_isolation = 'read committed'")
-            .await?;
-        Ok(Box::new(writer))
+        Ok(Box::new(MappingWriter(Warehouse::of_driver(&self, AccessMode::ReadWrite).await?)))
     }
 
     fn query(self: Arc<Self>, request: Arc<Request>, arguments: Vec<Value>) -> Batches {

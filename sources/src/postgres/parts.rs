@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, StreamExt};
 
-use super::connect::run;
+use super::connect::{Backend, run};
 use super::exchange::Exchange;
 use super::{PostgresDriver, batches};
 use crate::statement::{Batches, Part};
@@ -17,6 +17,11 @@ pub async fn start(driver: Arc<PostgresDriver>, parts: Vec<Part>) -> Option<Batc
     let (mut leases, mut joining) = (Vec::new(), None);
     for _ in &parts {
         let mut lease = driver.pool.lease_spare(&driver.name, || driver.connect()).await?;
+        // A pooler may have fewer backends than there are parts, which would then wait for each other.
+        if let Backend::Shared { .. } = lease.connection.backend {
+            driver.pool.release(lease);
+            return None;
+        }
         let step = joining.as_deref().unwrap_or("SELECT pg_catalog.pg_export_snapshot()");
         let rows = run(&mut lease.connection.client, &format!("{BEGIN}; {step}")).await.ok()?;
         if joining.is_none() {

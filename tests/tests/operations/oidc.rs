@@ -163,3 +163,55 @@ fn an_issuer_that_is_down_or_another_lets_no_token_in_and_passwords_still_work()
         gateway.connect("shop");
     }
 }
+
+#[test]
+fn required_claims_decide_who_logs_in() {
+    let (project, key) = (shop(), Key::elliptic("k"));
+    let issuer = Issuer::start(json!([key.public]));
+    let flags = "--oidc-audience scrim --oidc-grant depot --oidc-require-claim hd=a.example \
+                 --oidc-require-claim hd=b.example --oidc-require-claim org.teams=data --oidc-issuer";
+    let gateway = Gateway::start_with(&project, None, &flags.split(' ').chain([&*issuer.url]).collect::<Vec<_>>());
+    let logs_in = |claims| bear(&gateway, &key.sign(&issuer.claims(claims))).is_ok();
+    assert!(logs_in(json!({"hd": "b.example", "org": {"teams": ["sales", "data"]}})));
+    assert!(!logs_in(json!({"hd": "c.example", "org": {"teams": "data"}})));
+    assert!(!logs_in(json!({"hd": "a.example"})));
+    assert!(gateway.log().contains("lacks a required claim"));
+}
+
+#[test]
+fn a_token_whose_groups_are_left_out_is_refused_with_the_cause() {
+    let (project, key) = (shop(), Key::elliptic("k"));
+    let issuer = Issuer::start(json!([key.public]));
+    let gateway = trusting(&project, &issuer.url);
+    for claims in [json!({"_claim_names": {"groups": "src1"}}), json!({"hasgroups": true})] {
+        assert_eq!(refusal(bear(&gateway, &key.sign(&issuer.claims(claims)))), "28P01");
+        assert!(gateway.log().lines().last().unwrap().contains("too many groups"));
+    }
+}
+
+/// No token is shown, so no issuer is contacted.
+#[test]
+fn an_issuer_that_anyone_can_join_needs_a_required_claim() {
+    let project = shop();
+    // A gateway that gets past its flags ends at this port.
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let failure = |issuer: &str, more: &[&str]| {
+        let listen = taken.local_addr().unwrap().to_string();
+        let flags =
+            ["serve", "--state", "state", "--listen", &listen, "--oidc-audience", "scrim", "--oidc-issuer", issuer];
+        project.run(&[&flags, more].concat()).unwrap_err()
+    };
+    for issuer in [
+        "https://accounts.google.com",
+        "https://Accounts.Google.com:443/",
+        "https://token.actions.githubusercontent.com",
+        "https://gitlab.com",
+        "https://login.microsoftonline.com/common/v2.0",
+        "https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0",
+        "https://appleid.apple.com",
+    ] {
+        assert!(failure(issuer, &[]).contains("anyone can get a token"), "{issuer}");
+    }
+    let with = |claim| failure("https://accounts.google.com", &["--oidc-require-claim", claim]).contains("anyone can");
+    assert_eq!(["email_verified=true", "hd=a.example"].map(with), [true, false]);
+}

@@ -2,7 +2,7 @@
 
 use scrim_tests::hop::{self, Project};
 use scrim_tests::pipeline::Pipeline;
-use scrim_tests::{Client, Gateway, PASSWORD, Postgres, Stand, eventually, free_port};
+use scrim_tests::{Client, Gateway, MariaDb, PASSWORD, Postgres, Stand, eventually, free_port};
 use serde_json::json;
 
 const STAFF: &str = "
@@ -208,13 +208,31 @@ fn a_second_name_for_a_database_leads_around_no_policy() {
 }
 
 #[test]
-fn a_standby_is_the_same_database() {
-    let primary = Postgres::start();
-    primary.connect("postgres").lines(STAFF);
-    let (standby, project) = (primary.standby(), Project::default());
+fn a_replica_is_the_same_database() {
+    let primary = Postgres::start_on(free_port(), &["wal_level=logical"]);
+    primary.connect("postgres").lines(&format!("{STAFF} CREATE PUBLICATION everything FOR ALL TABLES"));
+    let standby = primary.standby();
+    let (project, mut subscriber) = postgres_project("ways_subscriber", "");
+    subscriber.lines(&format!(
+        "CREATE SUBSCRIPTION copy CONNECTION '{}' PUBLICATION everything WITH (enabled = false)",
+        primary.url("postgres")
+    ));
     project.server("db", "POSTGRESQL", primary.port, "postgres", "");
     project.server("standby", "POSTGRESQL", standby.port, "postgres", "");
-    let gateway = serve(&project, &[renamed("twin", "standby", "staff"), renamed("other", "standby", "other")], "");
+    project.server("subscriber", "POSTGRESQL", Stand::shared().postgres.port, "ways_subscriber", "");
+    let cards = [tables("standby", "plain other"), tables("subscriber", "deep unrelated")].concat();
+    let gateway = serve(&project, &[cards, vec![renamed("twin", "standby", "staff")]].concat(), "");
+    assert_closed(&gateway, "twin plain deep");
+    assert_served(&gateway, "other=1,2 unrelated=1,2");
+
+    let (project, second) = (mariadb_project("ways_replica", ""), MariaDb::start());
+    second.run(&format!("CREATE DATABASE ways_replica; USE ways_replica; {STAFF}"));
+    project.server("second", "MARIADB", second.port, "ways_replica", "");
+    let cards = [renamed("twin", "second", "staff"), renamed("other", "second", "other")];
+    assert_served(&serve(&project, &cards, ""), "twin=1,2");
+    let port = Stand::shared().mariadb.port;
+    second.run(&format!("CHANGE MASTER TO master_host = '127.0.0.1', master_port = {port}; START SLAVE SQL_THREAD"));
+    let gateway = serve(&project, &cards, "");
     assert_closed(&gateway, "twin");
     assert_served(&gateway, "other=1,2");
 }
@@ -226,6 +244,8 @@ fn what_mariadb_keeps_from_the_login_is_closed() {
         &format!(
             "CREATE FUNCTION heads() RETURNS int RETURN (SELECT count(*) FROM staff);
             CREATE VIEW called AS SELECT heads() AS id;
+            SET sql_quote_show_create = 0; CREATE VIEW unquoted AS SELECT id FROM staff;
+            SET sql_quote_show_create = 1, sql_mode = ANSI; CREATE VIEW standard AS SELECT id FROM staff;
             CREATE USER blind IDENTIFIED BY '{PASSWORD}', peeking IDENTIFIED BY '{PASSWORD}';
             GRANT SELECT ON ways_hidden.* TO blind; GRANT SELECT, SHOW VIEW ON ways_hidden.deep TO peeking"
         ),
@@ -233,9 +253,10 @@ fn what_mariadb_keeps_from_the_login_is_closed() {
     for user in ["blind", "peeking"] {
         connection(&project, user, "MARIADB", &format!("127.0.0.1:{}/ways_hidden", Stand::shared().mariadb.port), user);
     }
-    let cards = [tables("blind", "plain other"), tables("peeking", "deep"), tables("db", "called")].concat();
+    let cards =
+        [tables("blind", "plain other"), tables("peeking", "deep"), tables("db", "called unquoted standard")].concat();
     let gateway = serve(&project, &cards, "");
-    assert_closed(&gateway, "plain deep called");
+    assert_closed(&gateway, "plain deep called unquoted standard");
     assert_served(&gateway, "other=1,2");
 }
 
