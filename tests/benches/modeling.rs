@@ -62,7 +62,7 @@ fn measure(server: &Postgres, home: &Path, tables: usize) -> Vec<(String, f64)> 
         command
     };
     let mut times = vec![
-        timed("`init`", || succeed(command("init").arg(home).args(["--source", &server.url(&database)]))),
+        timed("`init`", || succeed(command("init").arg(home).args(["--no-mask", "--source", &server.url(&database)]))),
         timed("`mask`", || succeed(&mut command("mask --yes"))),
         timed("`user add`, `serve` and a query in psql", || {
             fs::write(&password, PASSWORD).unwrap();

@@ -31,7 +31,7 @@ pub(crate) struct MacroLibrary {
 impl MacroLibrary {
     pub fn read(root: Object) -> Result<Self, Fault> {
         // Hop's JSON names a list by its group or by its item, depending on the release.
-        let list = |group, item| Ok::<_, Fault>([root.objects(group)?, root.objects(item)?].concat());
+        let list = |group, item| root.objects(if root.has(item) { item } else { group });
         let definition = |entry: Object| {
             let (name, source) = (entry.text("name")?, entry.text("jinjaSource")?);
             let is_whole = source.contains("endmacro");

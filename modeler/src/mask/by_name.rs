@@ -163,6 +163,10 @@ pub fn is_place(column: &str) -> bool {
     words(column).iter().any(|word| lists(PLACES, word))
 }
 
+pub fn is_title(column: &str) -> bool {
+    words(column).last().is_some_and(|last| lists(NAME, last) || lists("title titel titre titulo titolo", last))
+}
+
 /// `long` is a longitude only beside a latitude.
 pub fn is_longitude<'a>(column: &str, mut others: impl Iterator<Item = &'a str>) -> bool {
     let ends_in = |name: &str, word: &str| words(name).last().is_some_and(|last| last == word);

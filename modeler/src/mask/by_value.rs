@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::by_name::{guess, unaccented};
+use super::by_name::{guess, is_title, unaccented};
 use super::personal::Personal;
 
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| regex(r"[^\s@]@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}"));
@@ -68,7 +68,7 @@ fn regex(pattern: &str) -> Regex {
 
 /// The kind, and how many of the values are of it. A chance match must not decide, so all but the shapes that are
 /// seldom met by chance need a majority.
-pub fn judge(values: &[&str]) -> Option<(Personal, usize)> {
+pub fn judge(column: &str, values: &[&str]) -> Option<(Personal, usize)> {
     let count = |is_it: Test| values.iter().filter(|value| is_it(value)).count();
     let of_most = |(kind, is_it): (Personal, Test)| Some((kind, count(is_it))).filter(|it| 2 * it.1 > values.len());
     let is_line = |text: &str| text.len() < 100 && !text.contains(['{', '<', '"']);
@@ -85,7 +85,10 @@ pub fn judge(values: &[&str]) -> Option<(Personal, usize)> {
     // The list has only some of the world's names.
     let names = || Some((Personal::Name, count(&is_full_name))).filter(|it| it.1 > 0 && 4 * it.1 >= values.len());
     let embedded = || Some((Personal::Embedded, count(&holds_some))).filter(|it| it.1 > 0);
-    shapes.into_iter().find_map(of_most).or_else(names).or_else(embedded)
+    // Among the titles of songs or books, a few always have a name or a street.
+    let by_chance = if is_title(column) { values.len() / 50 } else { 0 };
+    let mentions = || Some((Personal::Embedded, count(&has_name_or_street))).filter(|it| it.1 > by_chance);
+    shapes.into_iter().find_map(of_most).or_else(names).or_else(embedded).or_else(mentions)
 }
 
 /// Whether a value can be of the kind that its column's name suggests, or a digest of one.
@@ -104,14 +107,15 @@ fn holds_some(text: &str) -> bool {
         key.iter().skip(1).flatten().any(|key| guess("", key.as_str()).is_some_and(|it| it.is_sure))
     };
     let mut numbers = NUMBER_IN_TEXT.captures_iter(text);
-    let is_named =
-        |[first, second]: [&str; 2]| is_given_name(first, second) || TITLES.contains(&&*first.to_lowercase());
     has_email(text)
         || text.len() > 9 && numbers.any(|number| number[1].starts_with('+') || is_card_number(&number[1]))
         || text.contains('-') && SOCIAL_SECURITY.is_match(text)
         || text.contains(['"', '<']) && KEY.captures_iter(text).any(is_personal)
-        || has_street(text)
-        || names_in_prose(text).into_iter().any(is_named)
+}
+
+fn has_name_or_street(text: &str) -> bool {
+    let is_name = |[first, second]: [&str; 2]| is_given_name(first, second) || TITLES.contains(&&*first.to_lowercase());
+    has_street(text) || names_in_prose(text).into_iter().any(is_name)
 }
 
 fn has_email(text: &str) -> bool {
@@ -153,16 +157,16 @@ pub fn names_in_prose(text: &str) -> Vec<[&str; 2]> {
     if !text.contains(' ') || !text.contains(char::is_uppercase) {
         return Vec::new();
     }
-    // A title has capitals throughout.
-    let is_sentence =
-        text.split([' ', '"', '<']).any(|word| word.starts_with(char::is_lowercase)) || text.contains([':', ';']);
+    // A title has capitals throughout. So has what follows a label, but there only a name in mixed case counts.
+    let is_sentence = text.split([' ', '"', '<']).any(|word| word.starts_with(char::is_lowercase));
+    let may_be_name = |word: &&str| is_capitalised(word) && (is_sentence || word.contains(char::is_lowercase));
+    if !is_sentence && !text.contains(':') {
+        return Vec::new();
+    }
     let mut pairs = Vec::new();
-    for phrase in
-        text.split(|it: char| !it.is_alphabetic() && !matches!(it, ' ' | '-' | '\'' | '.')).filter(|_| is_sentence)
-    {
+    for phrase in text.split(|it: char| !it.is_alphabetic() && !matches!(it, ' ' | '-' | '\'' | '.')) {
         let words: Vec<_> = phrase.split(' ').collect();
-        for (at, pair) in words.windows(2).enumerate().filter(|(_, pair)| pair.iter().all(|word| is_capitalised(word)))
-        {
+        for (at, pair) in words.windows(2).enumerate().filter(|(_, pair)| pair.iter().all(may_be_name)) {
             let bare = |word: &str| unaccented(&word.trim_end_matches('.').to_lowercase());
             let ends_sentence = pair[0].ends_with('.') && !TITLES.contains(&&*bare(pair[0]));
             if !ends_sentence && (at == 0 || !BEFORE_PLACE.contains(&&*bare(words[at - 1]))) {
@@ -220,7 +224,7 @@ mod tests {
             (&["52.37403, 4.88969", "(-33.8688,151.2093)"], Some((Location, 2))),
             (&[], None),
         ] {
-            assert_eq!(judge(values), expected, "{values:?}");
+            assert_eq!(judge("note", values), expected, "{values:?}");
         }
     }
 }

@@ -45,7 +45,7 @@ pub async fn look_up_views(survey: &Survey<'_>, subjects: &mut [Subject<'_>]) ->
     };
     let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
     for view in subjects.iter().filter(|subject| is_view(subject)) {
-        let untraced = view.fields.iter().filter(|field| field.is_open() && !field.is_derived());
+        let untraced = view.fields.iter().filter(|field| field.is_open() && !field.is_traced);
         wanted.entry(connection(view)).or_default().extend(untraced.flat_map(witnesses).flat_map(parts).map(literal));
     }
     let mut steps = Vec::new();
@@ -106,13 +106,9 @@ pub fn find(subjects: &mut [Subject]) {
         known.push((place, kind, format!("{}.{}", subjects[place.subject].sources.card.name, field.column.name)));
     }
     let holders_of = |text: &str| holders.get(&text.to_lowercase());
-    let judged: HashSet<_> = subjects.iter().flat_map(|it| &it.fields).filter_map(|it| it.stored.clone()).collect();
     // What a query or a view takes from columns that are judged is known without its values.
-    let is_known = |field: &Field| {
-        field.is_derived() && field.copy_of.iter().chain(&field.computed_from).all(|it| judged.contains(it))
-    };
     let stored = subjects.iter_mut().filter(|subject| subject.raw_card().kind != CardKind::Query);
-    for field in stored.flat_map(|subject| &mut subject.fields).filter(|field| field.is_open() && !is_known(field)) {
+    for field in stored.flat_map(|subject| &mut subject.fields).filter(|field| field.is_open() && !field.is_traced) {
         let (mut counts, asked) = (BTreeMap::<usize, usize>::new(), witnesses(field).count());
         for value in witnesses(field) {
             // One word of several is alike by chance, as a town and a surname are.

@@ -1,6 +1,6 @@
 //! Columns that a source makes from personal ones: in its views, and as generated columns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use scrim_sources::QualifiedName;
 
@@ -19,7 +19,7 @@ pub struct Stored {
 
 /// Notes where each field is stored, and what it is made from there.
 pub fn trace(subjects: &mut [Subject], databases: &Databases) {
-    for subject in subjects {
+    for subject in subjects.iter_mut() {
         let Ok(Some((database, table))) = databases.table(subject.raw_card()) else { continue };
         let stored = |table, column| Stored { connection: database.name.clone(), table, column };
         for field in &mut subject.fields {
@@ -31,6 +31,12 @@ pub fn trace(subjects: &mut [Subject], databases: &Databases) {
             field.stored = Some(stored(name, column));
         }
     }
+    let seen = subjects.iter().filter(|subject| subject.failure.is_none()).flat_map(|subject| &subject.fields);
+    let judged: HashSet<_> = seen.filter_map(|field| field.stored.clone()).collect();
+    for field in subjects.iter_mut().flat_map(|subject| &mut subject.fields) {
+        let mut inputs = field.copy_of.iter().chain(&field.computed_from).peekable();
+        field.is_traced = inputs.peek().is_some() && inputs.all(|input| judged.contains(input));
+    }
 }
 
 /// A column that no card serves is judged by its name.
@@ -39,7 +45,7 @@ pub fn find(subjects: &mut [Subject]) {
     for subject in subjects.iter() {
         for (field, stored) in subject.fields.iter().filter_map(|field| Some((field, field.stored.clone()?))) {
             let kind = judged.entry(stored).or_default();
-            *kind = kind.or(field.kind(subject.sources.card)).filter(|&kind| kind != Personal::Unseen);
+            *kind = kind.or(field.kind(subject.sources.card));
         }
     }
     let personal = |stored: &Stored| {

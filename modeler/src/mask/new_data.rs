@@ -54,7 +54,12 @@ impl NewData<'_> {
                         raw.extend(field.finding.take().map(|_| (field.group, name)));
                     }
                     Some(error) if is_unreachable(error) => return Err(error.clone().into()),
-                    Some(error) if field.is_sampled && field.is_open() && field.column.key_position.is_none() => {
+                    Some(error)
+                        if field.is_sampled
+                            && field.is_open()
+                            && !field.is_traced
+                            && field.column.key_position.is_none() =>
+                    {
                         field.find(Personal::Unseen, format!("as its rows could not be sampled ({error})"));
                     }
                     _ => {}

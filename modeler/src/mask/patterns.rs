@@ -11,7 +11,7 @@ use scrim_catalog::Project;
 use super::Subject;
 use super::personal::{WITHHELD, pattern_file};
 use crate::Proposal;
-use crate::names::{Taken, words};
+use crate::names::Taken;
 
 const PATTERNS: &str = "masking-pattern";
 /// Hop's mapping table has room for 128 characters of a pattern's name.
@@ -29,8 +29,9 @@ pub fn assign(subjects: &mut [Subject], project: &Project, proposal: &mut Propos
             let group = (sort, (sort != WITHHELD).then_some(field.group));
             if !names.contains_key(&group) {
                 let is_free = !project.uses_pattern(sort) && names.values().all(|name| name != sort);
-                let label = words(&format!("{} {}", sources.card.name, field.column.name)).join("-");
-                let label: String = label.chars().take(MAX_LABEL).collect();
+                let label = format!("{}-{}", sources.card.name, field.column.name).to_lowercase();
+                let plain = |it: char| if it.is_alphanumeric() { it } else { '-' };
+                let label: String = label.chars().map(plain).take(MAX_LABEL).collect();
                 let name =
                     if sort == WITHHELD || is_free { sort.to_owned() } else { taken.claim(&format!("{sort}-{label}")) };
                 if !known.contains_key(&name) {

@@ -131,13 +131,15 @@ impl Field {
                 Personal::Name => by_name::is_place(&self.column.name),
                 _ => false,
             };
-            let among_suspects = || by_value::judge(&suspects).map(|(_, count)| (Personal::Embedded, count));
-            if let Some((kind, count)) = by_value::judge(&values).filter(|it| !is_nobodys(it.0)).or_else(among_suspects)
+            let among_suspects =
+                || by_value::judge(&self.column.name, &suspects).map(|(_, count)| (Personal::Embedded, count));
+            if let Some((kind, count)) =
+                by_value::judge(&self.column.name, &values).filter(|it| !is_nobodys(it.0)).or_else(among_suspects)
             {
                 self.find(kind, format!("by {count} of {} sampled values", values.len()));
             }
         }
-        if self.is_open() {
+        if self.is_open() && !by_name::is_title(&self.column.name) {
             let pairs = values.iter().flat_map(|value| by_value::names_in_prose(value));
             let distinct: HashSet<_> = pairs.collect();
             self.possible_names = distinct.into_iter().map(|pair| pair.map(str::to_lowercase)).collect();

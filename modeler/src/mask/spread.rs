@@ -6,7 +6,7 @@ use scrim_catalog::{Card, CardId, CardKind, Definition, Model};
 use scrim_planner::{CardSources, ColumnSource};
 
 use super::derived::Stored;
-use super::personal::Token;
+use super::personal::{Personal, Token, WITHHELD};
 use super::write::must_keep_name;
 use super::{Field, Mask, Subject};
 
@@ -101,8 +101,13 @@ pub fn spread<'a>(subjects: &mut [Subject], cards: &[CardSources<'a>], model: &M
     }
     members.sort_by_key(|(_, field)| field.group);
     for group in members.chunk_by_mut(|a, b| a.1.group == b.1.group).filter(|group| group.len() > 1) {
-        // A policy's mask holds for some readers only, and is carried no further than its author did.
-        let personal = group.iter().filter(|(_, field)| matches!(field.mask, None | Some(Mask::Own(_))));
+        // A policy's mask holds for some readers only. A column that is withheld for no known reason may only have been
+        // unreadable. Neither says anything of the others.
+        let personal = group.iter().filter(|(card, field)| match &field.mask {
+            None => true,
+            Some(Mask::Own(pattern)) => pattern != WITHHELD || field.kind(card) != Some(Personal::Named),
+            Some(Mask::Policy | Mask::Inherited) => false,
+        });
         let found = personal.filter_map(|(card, field)| Some((field.kind(card)?, card, &field.column.name)));
         let Some((kind, card, column)) = found.min_by_key(|found| found.0) else { continue };
         let reason = format!("as {}.{column} is", card.name);

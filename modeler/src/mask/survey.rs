@@ -53,6 +53,8 @@ pub struct Field {
     pub stored: Option<Stored>,
     pub copy_of: Vec<Stored>,
     pub computed_from: Vec<Stored>,
+    /// Its source makes it from nothing but columns that are judged themselves.
+    pub is_traced: bool,
     pub has_values_of: Vec<Place>,
     /// The same for all the fields that are related to it.
     pub group: usize,
@@ -92,10 +94,6 @@ impl Field {
         self.mask.is_none() && self.finding.is_none() && !self.is_left
     }
 
-    pub fn is_derived(&self) -> bool {
-        !self.copy_of.is_empty() || !self.computed_from.is_empty()
-    }
-
     pub fn find(&mut self, kind: Personal, reason: String) {
         if self.mask.is_none() && !self.is_left {
             self.finding = Some(Finding { kind, reason, pattern: None });
@@ -109,7 +107,8 @@ impl Field {
     /// What it was found to be, or seems to have been masked for.
     pub fn kind(&self, card: &Card) -> Option<Personal> {
         let masked = || {
-            let by_values = || Some(by_value::judge(&Vec::from_iter(self.values.iter().map(String::as_str)))?.0);
+            let by_values =
+                || Some(by_value::judge(&self.column.name, &Vec::from_iter(self.values.iter().map(String::as_str)))?.0);
             by_name::guess(&card.name, &self.column.name)
                 .map(|it| it.kind)
                 .or_else(by_values)
@@ -215,6 +214,7 @@ impl<'a> Survey<'a> {
             stored: None,
             copy_of: Vec::new(),
             computed_from: Vec::new(),
+            is_traced: false,
             has_values_of: Vec::new(),
             group: 0,
         };

@@ -129,15 +129,17 @@ impl Derivations {
             }
             let Some(reference @ Reference { qualifier, name }) = references.pop() else { break };
             let read = &reach.read[1..];
-            let is_called = |it: &Reached| {
-                it.relation.kind == RelationKind::Routine && it.relation.name.name.to_lowercase() == *name
-            };
+            for Reached { relation, .. } in read.iter().filter(|it| it.relation.kind == RelationKind::Routine) {
+                if relation.name.name.to_lowercase() == *name {
+                    found.extend(self.all_read(&self.lineage.reach(relation)));
+                }
+            }
             let stored = self.holders(definition, reference, read);
             let nested =
                 if qualifier.is_some() && !stored.is_empty() { Vec::new() } else { definition.named(name, true) };
-            // A routine may read anything. So may a column that a function or a list of aliases has named.
+            // A column that a function or a list of aliases has named may be made of anything.
             let is_unknown = stored.is_empty() && nested.is_empty() && (qualifier.is_some() || is_plain);
-            if is_unknown && (next == 0 || !std::ptr::eq(reference, &starred)) || read.iter().any(is_called) {
+            if is_unknown && (next == 0 || !std::ptr::eq(reference, &starred)) {
                 return None;
             }
             let is_new = |item: &&Item| !items.iter().any(|known| std::ptr::eq(*known, *item));

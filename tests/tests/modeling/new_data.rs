@@ -89,9 +89,10 @@ fn a_new_column_under_a_policy_gets_its_mask_in_the_policy() {
 fn what_cannot_be_sampled_is_withheld() {
     let (home, _) = masked(
         "failing",
-        "CREATE TABLE t AS SELECT n, 'x' AS tag FROM generate_series(0, 3) n; CREATE VIEW v AS SELECT n, (6 / n)::text AS share FROM t",
+        "CREATE TABLE t AS SELECT n, 'x' AS tag FROM generate_series(0, 3) n;
+         CREATE MATERIALIZED VIEW v AS SELECT n, tag, version() AS made_on FROM t WITH NO DATA",
     );
-    assert_eq!(masked_columns(&home), "v.share");
+    assert_eq!(masked_columns(&home), "v.made_on");
 }
 
 #[test]

@@ -80,5 +80,8 @@ wrote source.hdv
         JOIN sat_staff_pay boss ON boss.staff_hk = l.staff_parent_hk";
     assert_eq!(database.lines(bosses), ["Elm|NO|9"]);
     project.write("scrim.toml", "vaults.v.model = 'source.hdv'");
+    assert_has(&project.run(&["check"]).unwrap(), "card \"sat_staff\": column \"name\" is served raw");
+    let accepted = "accepted = [{ service = 'v', card = 'sat_staff', columns = ['name'] }]";
+    project.write("scrim.toml", format!("vaults.v.model = 'source.hdv'\n{accepted}"));
     assert_eq!(project.run(&["check"]).unwrap(), "no problems found\n");
 }
