@@ -62,21 +62,26 @@ impl<'a> Copies<'a> {
             masked: masks.map(|mask| mask.column.as_str()).collect(),
         };
         let home = copied.home(model);
-        let by_policy = home.beneath(copied.card).into_iter().enumerate().find_map(|(position, original)| {
+        let originals = home.beneath(copied.card);
+        let by_policy = originals.iter().enumerate().find_map(|(position, &original)| {
             // An identity map is a copy of a link, which is a copy of its feeds.
             let mut feeds = original.copies.iter().filter(|further| further.service.is_some());
             let further = feeds.find_map(|further| self.lack(home, original, further));
             if let Some(lack) = further.and_then(|lack| guards.lacks_any(lack.cause)) {
                 return Some(lack);
             }
-            let is_around =
-                |subject: &Subject| !subject.covers(home, original) && (self.is_around)(subject, home, original);
-            let Restrictions { filters, masks } = policy
-                .restrictions_of_several(self.roles, |subject| subject.covers(home, original) || is_around(subject));
+            // A policy on one of the cards is judged there, and not again at the table beneath it.
+            let is_elsewhere = |subject: &Subject| !originals.iter().any(|card| subject.covers(home, card));
+            let is_on_it = |subject: &Subject| {
+                subject.covers(home, original) || subject.shares_table_with(original) && is_elsewhere(subject)
+            };
+            let is_around = |subject: &Subject| is_elsewhere(subject) && (self.is_around)(subject, home, original);
+            let Restrictions { filters, masks } =
+                policy.restrictions_of_several(self.roles, |subject| is_on_it(subject) || is_around(subject));
             let by_filter = filters.first().and_then(|(filter, _)| guards.lacks_filter(Cause::Policy(&filter.subject)));
             by_filter.or_else(|| {
                 masks.into_iter().find_map(|(mask, _)| {
-                    let columns = copied.columns.as_deref().filter(|_| position == 0 && !is_around(&mask.subject));
+                    let columns = copied.columns.as_deref().filter(|_| position == 0 && is_on_it(&mask.subject));
                     let field = published_name(original, &mask.column);
                     guards.lacks_mask(Cause::Policy(&mask.subject), columns, |own| same_name(own, &field))
                 })

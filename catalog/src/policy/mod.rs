@@ -152,7 +152,8 @@ impl Policy {
         let built_from = card.copies.iter().filter(|copied| copied.service.is_none());
         let built_from: Vec<_> = built_from.flat_map(|copied| model.beneath(copied.card)).chain([card]).collect();
         self.restrictions_of_several(roles, |subject| {
-            Origin::of(subject.card()).is_some() && !built_from.iter().any(|own| subject.covers(model, own))
+            let is_own = |own: &&Card| subject.covers(model, own) || subject.shares_table_with(own);
+            subject.origin().is_some() && !built_from.iter().any(is_own)
         })
     }
 
@@ -193,11 +194,16 @@ impl<'a> Restrictions<'a> {
         self.filters.is_empty() && self.masks.is_empty()
     }
 
-    /// The subjects of the rules for which `own` has no like: a filter of the same conditions, or a mask on the column.
-    pub fn unmatched_by(&self, own: &Restrictions) -> Vec<&'a Subject> {
+    /// The subjects of the rules for which one of `others` has no like: a filter of the same conditions, or a mask on
+    /// the column.
+    pub fn unmatched_by(&self, others: &[Restrictions]) -> Vec<&'a Subject> {
         let texts = |conditions: &[&Condition]| BTreeSet::from_iter(conditions.iter().map(|it| it.sql.clone()));
-        let has_filter = |conditions: &[&Condition]| own.filters.iter().any(|(_, own)| texts(own) == texts(conditions));
-        let has_mask = |mask: &Mask| own.masks.iter().any(|(own, _)| same_name(&own.column, &mask.column));
+        let has_filter = |conditions: &[&Condition]| {
+            others.iter().all(|other| other.filters.iter().any(|(_, own)| texts(own) == texts(conditions)))
+        };
+        let has_mask = |mask: &Mask| {
+            others.iter().all(|other| other.masks.iter().any(|(own, _)| same_name(&own.column, &mask.column)))
+        };
         let filters = self.filters.iter().filter(|(_, conditions)| !has_filter(conditions)).map(|(it, _)| &it.subject);
         filters.chain(self.masks.iter().filter(|(mask, _)| !has_mask(mask)).map(|(mask, _)| &mask.subject)).collect()
     }
@@ -216,6 +222,21 @@ impl Filter {
 impl Subject {
     pub fn card(&self) -> &Card {
         self.model.card(self.card)
+    }
+
+    /// The table or files whose rows it restricts. A masking card over a hidden table is that table to its clients.
+    pub fn origin(&self) -> Option<Origin<'_>> {
+        let mut card = self.card();
+        while let Ok(Definition::Masking(masking)) = &card.definition {
+            card = Some(self.model.card(masking.parent)).filter(|parent| parent.hidden)?;
+        }
+        Origin::of(card)
+    }
+
+    /// Whether the card is one of its table, by the files alone.
+    fn shares_table_with(&self, card: &Card) -> bool {
+        let table = Origin::of(card).filter(|origin| matches!(origin, Origin::Table(_)));
+        table.zip(self.origin()).is_some_and(|(table, own)| own.may_be(&table))
     }
 
     /// Places a fault in `scrim.toml`.

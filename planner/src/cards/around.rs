@@ -1,7 +1,7 @@
 //! Closes the cards that reach restricted rows by a way that no policy can be put on. The project's files show some
 //! such ways. The rest are known only to the sources: views, routines, partitions, and other names for a server.
 
-use scrim_catalog::{Card, Copies, Definition, Fault, Model, Origin, Roles, SourceRead, Subject};
+use scrim_catalog::{Card, Copies, Definition, Fault, Model, Origin, Restrictions, Roles, SourceRead, Subject};
 use scrim_types::Result;
 
 use super::trail::{Trail, Way};
@@ -38,20 +38,33 @@ impl Cards<'_> {
                 Some(trail) => trail,
                 None => self.source_table(site).map(|_| Trail::unknown(read.connection()))?,
             };
-            let own = if trail.is_of_table { self.restrictions(model, card) } else { Default::default() };
+            let own = if trail.is_of_table { self.own_restrictions(site) } else { vec![Restrictions::default()] };
             for subject in elsewhere.unmatched_by(&own) {
-                let Some(way) = Origin::of(subject.card()).and_then(|origin| self.way(&trail, origin)) else {
-                    continue;
-                };
+                let Some(way) = subject.origin().and_then(|origin| self.way(&trail, origin)) else { continue };
                 return Err(self.fail(subject.problem(fault(card, &trail, way))));
             }
         }
         Ok(())
     }
 
+    /// Those of each card by which clients read a table: its own card, or the masking cards that stand in for it.
+    fn own_restrictions(&self, Site { model, card, .. }: Site) -> Vec<Restrictions<'_>> {
+        let is_stand_in = |other: &&Card| {
+            card.hidden && matches!(&other.definition, Ok(Definition::Masking(masking)) if masking.parent == card.id)
+        };
+        let with_table = |stand_in| {
+            let (mut all, own) = (self.restrictions(model, card), self.restrictions(model, stand_in));
+            all.filters.extend(own.filters);
+            all.masks.extend(own.masks);
+            all
+        };
+        let all: Vec<_> = model.cards().iter().filter(is_stand_in).map(with_table).collect();
+        if all.is_empty() { vec![self.restrictions(model, card)] } else { all }
+    }
+
     /// A vault's own tables are left out: they feed no vault, and so cannot close one whose source is out of reach.
     fn is_fed_around(&self, subject: &Subject, model: &Model, feed: &Card) -> bool {
-        let origin = Origin::of(subject.card()).filter(|_| subject.card().copies.is_empty() && feed.copies.is_empty());
+        let origin = subject.origin().filter(|_| subject.card().copies.is_empty() && feed.copies.is_empty());
         let leads_there = |read: SourceRead, origin: Origin| match self.trail(read) {
             Ok(trail) => trail.is_some_and(|trail| self.way(&trail, origin).is_some()),
             Err(_) => self.way(&Trail::unknown(read.connection()), origin).is_some(),

@@ -44,16 +44,16 @@ fn warnings(project: &Project, cards: &Cards) -> Vec<Problem> {
             Some(Way::Possible(_)) | None => false,
         };
         let has_masked = |card: &Card| card.columns.iter().any(|column| withheld.is_masked(&column.name));
-        let beneath = beneath(cards, &readers, withheld.card).filter(|reader| has_masked(reader.site.card));
+        let beneath = beneath(cards, &readers, Some(origin)).filter(|reader| has_masked(reader.site.card));
         let found = readers.iter().filter(shows).chain(beneath);
         problems.extend(found.map(|reader| withheld.card.problem(fault("what is hidden or masked here", reader))));
     }
     for filter in project.policy().filters() {
-        let found = beneath(cards, &readers, filter.subject.card());
+        let found = beneath(cards, &readers, filter.subject.origin());
         problems.extend(found.map(|reader| filter.subject.problem(fault("the rows that it removes", reader))));
     }
     for mask in project.policy().masks() {
-        let found = beneath(cards, &readers, mask.subject.card());
+        let found = beneath(cards, &readers, mask.subject.origin());
         let found = found.filter(|reader| reader.site.card.column_index(&mask.column).is_some());
         problems.extend(found.map(|reader| mask.subject.problem(fault("the column that it masks", reader))));
     }
@@ -62,10 +62,14 @@ fn warnings(project: &Project, cards: &Cards) -> Vec<Problem> {
     problems
 }
 
-/// The visible cards of the tables that a card's view reads.
-fn beneath<'r, 'a>(cards: &Cards, readers: &'r [Reader<'a>], card: &Card) -> impl Iterator<Item = &'r Reader<'a>> {
+/// The visible cards of the tables that a view reads.
+fn beneath<'r, 'a>(
+    cards: &Cards,
+    readers: &'r [Reader<'a>],
+    origin: Option<Origin>,
+) -> impl Iterator<Item = &'r Reader<'a>> {
     let mut found = Vec::new();
-    if let Some(view @ Origin::Table(table)) = Origin::of(card)
+    if let Some(view @ Origin::Table(table)) = origin
         && let Ok(Some(trail)) = cards.trail(SourceRead::Table(table))
         && !trail.is_of_table
     {

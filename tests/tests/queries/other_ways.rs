@@ -167,6 +167,30 @@ fn partitions_and_heirs_are_closed_until_they_have_the_same_policy() {
 }
 
 #[test]
+fn a_policy_on_a_masking_card_closes_the_ways_to_its_hidden_table() {
+    let (project, _) = postgres_project(
+        "ways_stand_in",
+        "CREATE TABLE temps () INHERITS (staff); INSERT INTO temps VALUES (3, 'south')",
+    );
+    let mut cards = tables("db", "deep unrelated");
+    for name in ["staff", "temps"] {
+        let table =
+            hop::with(&hop::table(&format!("{name}_private"), "db", "id region"), &hop::text("tableName", name));
+        cards.extend([hop::hidden(&table), hop::masking(name, &format!("TABLE:{name}_private"), "id region")]);
+    }
+    cards.push(piped(&project, "piped", "SELECT id FROM staff"));
+    project.service("s", &cards);
+    let serve = |filters: &[String]| {
+        project.write("scrim.toml", format!("roles.chief = {{}}\n{}", filters.concat()));
+        Gateway::start(&project)
+    };
+    let gateway = serve(&[filter("staff")]);
+    assert_closed(&gateway, "deep temps piped");
+    assert_served(&gateway, "staff=1 unrelated=1,2");
+    assert_served(&serve(&[filter("staff"), filter("temps")]), "staff=1 temps=");
+}
+
+#[test]
 fn a_second_name_for_a_database_leads_around_no_policy() {
     let stand = Stand::shared();
     let (postgres, _) = postgres_project("ways_names", "");

@@ -116,6 +116,8 @@ fn a_copy_of_a_hidden_or_masked_card_is_refused_until_it_has_a_policy_of_its_own
         "give that card a mask on \"mail\" of its own",
     );
     assert_eq!(refused(&[&hidden, &masked], &["v sat_mail mail", "v sat_note note"]), "");
+    let guarded = ["v sat_mail mail", "v sat_note note", "v hub_person rows", "source masked town"];
+    assert_eq!(refused(&[&hidden, &masked], &guarded), "sat_town sat_view");
     assert_eq!(refused(&[&hidden], &["v sat_town rows"]), "hub_person sat_mail sat_note history");
     assert_eq!(refused(&[&person], &["source person mail", "v sat_mail mail"]), "sat_view");
 }
