@@ -235,3 +235,27 @@ fn values_are_sampled_from_the_middle_and_the_end_of_a_large_table() {
         assert_eq!(masked_columns(home), "keyed.a keyed.b keyed.c loose.b loose.c", "{source}");
     });
 }
+
+#[test]
+fn a_view_whose_source_cannot_say_what_it_reads_is_judged_by_its_values() {
+    let (home, _) = masked(
+        "opaque",
+        "CREATE TABLE t AS SELECT 'Lee' || n AS last_name FROM generate_series(1, 9000) n;
+         CREATE FUNCTION late() RETURNS SETOF text LANGUAGE plpgsql AS
+             $$BEGIN RETURN QUERY EXECUTE 'TABLE ' || chr(116) || ' OFFSET 8900'; END$$;
+         CREATE VIEW v AS SELECT late() AS tag",
+    );
+    assert_eq!(home.rows("SELECT count(*) FROM v JOIN t ON tag = last_name WHERE tag ~ '^name-'"), "count 100");
+}
+
+#[test]
+fn a_sources_comment_is_dropped_wherever_a_policy_masks_its_column() {
+    let (home, _) = masked("remarked", "CREATE TABLE t (code text); COMMENT ON COLUMN t.code IS 'such as X-1'");
+    let query = scrim_tests::hop::query("q", "t", &[], "t.code", "");
+    home.edit("models/remarked.hsm", "</tables>", &format!("</tables><queries>{query}</queries>"));
+    let comments = "SELECT count(*) FROM pg_description WHERE description ~ 'X-1'";
+    assert_eq!(home.rows(comments), "count 2");
+    let mask = "masks = [{ service = 'remarked', card = 't', columns = ['code'], kind = 'null' }]";
+    fs::write(home.path.join("scrim.toml"), mask).unwrap();
+    assert_eq!((home.rows(comments), masked_columns(&home)), ("count 0".into(), "q.code t.code".into()));
+}
