@@ -132,7 +132,7 @@ impl PgBouncer {
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
              unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n\
-             default_pool_size = {backends}\n",
+             default_pool_size = {backends}\nadmin_users = {LOGIN}\n",
             server.port
         );
         fs::write(home.path.join("pgbouncer.ini"), settings).unwrap();

@@ -238,7 +238,11 @@ pub fn field(error: &ErrorResponse, code: u8) -> &str {
 }
 
 fn is_fatal(error: &ErrorResponse) -> bool {
-    matches!(field(error, b'V'), "FATAL" | "PANIC")
+    match field(error, b'V') {
+        // PgBouncer's own errors lack this field. After a wait for a backend, another try would only wait again.
+        "" => state(error) == SqlState::PROTOCOL_VIOLATION && field(error, b'M') != "query_wait_timeout",
+        severity => matches!(severity, "FATAL" | "PANIC"),
+    }
 }
 
 pub fn state(error: &ErrorResponse) -> SqlState {

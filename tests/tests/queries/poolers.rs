@@ -116,6 +116,17 @@ fn a_cancel_stops_our_statement_and_no_other() {
 }
 
 #[test]
+fn a_connection_that_the_pooler_closed_while_it_was_idle_is_replaced() {
+    let pooled = Pooled::start("idle", "transaction", "", "");
+    let gateway = Gateway::start(&pooled.project);
+    let (mut client, mut console) = (gateway.connect("s"), Client::connect(pooled.pooler.port, "pgbouncer", LOGIN));
+    assert_eq!(client.lines("SELECT count(*) FROM cust"), ["10"]);
+    console.lines("SET client_idle_timeout = 1");
+    eventually(|| console.lines("SHOW CLIENTS").len() == 1);
+    assert_eq!(client.lines("SELECT count(*) FROM cust"), ["10"]);
+}
+
+#[test]
 fn a_large_scan_is_whole_on_a_single_backend() {
     let pooled = Pooled::start("scan", "transaction", "", "");
     POSTGRES.connect("scan").lines("CREATE TABLE big AS SELECT generate_series(1, 600000) AS id; ANALYZE big");

@@ -21,6 +21,15 @@ fn write_policies(project: &Project, rules: &[&str]) {
     project.write("scrim.toml", format!("vaults.v.model = 'v.hbv'\nroles.chief = {{}}\n{rules}"));
 }
 
+/// `role` are flags of `scrim query`.
+fn refused_among(project: &Project, tables: &[&str], role: &[&str]) -> String {
+    let is_refused = |name: &&str| {
+        let outcome = project.run(&[&["query", "--service", "v", &format!("TABLE {name}")], role].concat());
+        outcome.inspect_err(|error| assert_has(error, "55000")).is_err()
+    };
+    tables.iter().copied().filter(is_refused).collect::<Vec<_>>().join(" ")
+}
+
 #[test]
 fn a_copy_of_what_a_policy_restricts_is_refused_until_it_has_a_policy_of_its_own() {
     let (project, mut database) = project("copies");
@@ -49,11 +58,7 @@ fn a_copy_of_what_a_policy_restricts_is_refused_until_it_has_a_policy_of_its_own
     }
     let refused = |rules: &[&str], role: &[&str]| {
         write_policies(&project, rules);
-        let is_refused = |name: &&str| {
-            let outcome = project.run(&[&["query", "--service", "v", &format!("TABLE {name}")], role].concat());
-            outcome.inspect_err(|error| assert_has(error, "55000")).is_err()
-        };
-        TABLES.into_iter().filter(is_refused).collect::<Vec<_>>().join(" ")
+        refused_among(&project, &TABLES, role)
     };
     assert_eq!(refused(&["source person rows"], &["--role", "chief"]), "");
     assert_eq!(refused(&["source person rows", "v hub_twin rows"], &[]), TABLES.join(" ").replace("hub_twin ", ""));
@@ -102,12 +107,8 @@ fn a_copy_of_a_hidden_or_masked_card_is_refused_until_it_has_a_policy_of_its_own
     let refused = |cards: &[&String], rules: &[&str]| {
         project.service("source", &cards.iter().map(|&card| card.clone()).chain([mails.clone()]).collect::<Vec<_>>());
         write_policies(&project, rules);
-        let is_refused = |name: &&str| {
-            let outcome = project.run(&["query", "--service", "v", &format!("TABLE {name}")]);
-            outcome.inspect_err(|error| assert_has(error, "55000")).is_err()
-        };
         let tables = ["hub_person", "sat_mail", "sat_town", "sat_note", "sat_token", "sat_view", "history"];
-        tables.into_iter().filter(is_refused).collect::<Vec<_>>().join(" ")
+        refused_among(&project, &tables, &[])
     };
     let hidden = hop::hidden(&person);
     assert_eq!(refused(&[&hidden, &masked], &[]), "sat_mail sat_note history");
