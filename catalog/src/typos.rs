@@ -19,12 +19,19 @@ fn plain(name: &str) -> String {
 /// Whether the two differ by one slip at most, besides letter case and separators. Two of Hop's own names can be two
 /// slips apart, as `includeFileMask` and `excludeFileMask` are.
 pub(crate) fn is_slip(written: &str, known: &str) -> bool {
-    slips(written, known) <= usize::from(known.len() > 3)
+    is_within(written, known, usize::from(known.len() > 3))
 }
 
 /// For a name that is known not to be Hop's.
 fn is_near(written: &str, known: &str) -> bool {
-    slips(written, known) <= usize::from(known.len() > 3) + usize::from(known.len() > 7 || known == "hidden")
+    is_within(written, known, usize::from(known.len() > 3) + usize::from(known.len() > 7 || known == "hidden"))
+}
+
+/// Each unknown name of a file meets each known one, so most pairs are told apart by the letters that they have.
+fn is_within(written: &str, known: &str, most: usize) -> bool {
+    let letters = |name: &str| name.bytes().filter(u8::is_ascii_alphabetic).fold(0_u32, |set, it| set | 1 << (it % 32));
+    let (own, other) = (letters(written), letters(known));
+    (own & !other).count_ones().max((other & !own).count_ones()) as usize <= most && slips(written, known) <= most
 }
 
 fn slips(written: &str, known: &str) -> usize {
@@ -92,13 +99,9 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     /// Looks at the element's attributes and children, and no deeper.
     pub fn check_children(&self, element: &Element) -> Result<(), Fault> {
-        let is_known = |name: &str| {
-            self.guarded
-                .split_whitespace()
-                .chain(self.harmless.split_whitespace())
-                .any(|it| it.eq_ignore_ascii_case(name))
-        };
         let guarded: Vec<_> = self.guarded.split_whitespace().collect();
+        let known = [guarded.clone(), self.harmless.split_whitespace().collect()].concat();
+        let is_known = |name: &str| known.iter().any(|known| known.eq_ignore_ascii_case(name));
         let attributes = element.attributes().filter_map(|attribute| Typo::of_attribute(attribute, element, &[]));
         let unknown = element.children().iter().filter(|child| !is_known(child.name()));
         let mut typos = attributes.chain(unknown.filter_map(|child| Typo::of_element(child, element, &guarded)));
