@@ -100,6 +100,11 @@ pub trait Dialect: Debug + Send + Sync {
         false
     }
 
+    /// How a side of such a plain comparison is written, if the other side is `among`.
+    fn sought(&self, term: &Term, _among: &Term) -> String {
+        term.sql.clone()
+    }
+
     /// Whether the value of a column that may hold misfits fits its type.
     fn fits(&self, _column: &Term) -> Option<String> {
         None

@@ -15,6 +15,7 @@ pub struct Postgres {
     /// The server since its last [`Self::restart`]. It ends before the first, whose folder has the data.
     restarted: Option<Daemon>,
     daemon: Daemon,
+    programs: PathBuf,
 }
 
 impl Postgres {
@@ -32,6 +33,11 @@ impl Postgres {
     }
 
     pub fn start_on(port: u16, settings: &[&str]) -> Self {
+        Self::start_from(Self::program(""), port, settings)
+    }
+
+    /// The release whose `bin` folder this is.
+    pub fn start_from(programs: PathBuf, port: u16, settings: &[&str]) -> Self {
         let home = Home::new(true);
         fs::write(home.path.join("password"), PASSWORD).unwrap();
         let options = [
@@ -47,12 +53,17 @@ impl Postgres {
             "--locale=C",
             "--no-sync",
         ];
-        succeed(home.command(Self::program("initdb")).args(options));
-        Self { port, restarted: None, daemon: Self::launch(home, Path::new("data"), port, settings) }
+        succeed(home.command(programs.join("initdb")).args(options));
+        Self {
+            port,
+            restarted: None,
+            daemon: Self::launch(&programs, home, Path::new("data"), port, settings),
+            programs,
+        }
     }
 
-    fn launch(home: Home, data: &Path, port: u16, settings: &[&str]) -> Daemon {
-        let mut server = Command::new(Self::program("postgres"));
+    fn launch(programs: &Path, home: Home, data: &Path, port: u16, settings: &[&str]) -> Daemon {
+        let mut server = Command::new(programs.join("postgres"));
         server.arg("-D").arg(data).args(["-p", &port.to_string(), "-h", "127.0.0.1", "-k", ""]);
         let defaults = ["fsync=off", "jit=off", "TimeZone=UTC", "log_statement=all", "max_connections=200"];
         server.args(defaults.iter().chain(settings).flat_map(|setting| ["-c", setting]));
@@ -66,8 +77,9 @@ impl Postgres {
         let (home, port) = (Home::new(true), free_port());
         let options =
             ["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "-d", &self.url("postgres")];
-        succeed(home.command(Self::program("pg_basebackup")).args(options));
-        Self { port, restarted: None, daemon: Self::launch(home, Path::new("data"), port, &[]) }
+        succeed(home.command(self.programs.join("pg_basebackup")).args(options));
+        let daemon = Self::launch(&self.programs, home, Path::new("data"), port, &[]);
+        Self { port, restarted: None, daemon, programs: self.programs.clone() }
     }
 
     /// Ends the server and all its processes with `kill -9`.
@@ -89,12 +101,16 @@ impl Postgres {
     pub fn restart(&mut self, settings: &[&str]) {
         let data = self.daemon.home.join("data");
         fs::remove_file(data.join("postmaster.pid")).unwrap();
-        self.restarted = Some(Self::launch(Home::new(true), &data, self.port, settings));
+        self.restarted = Some(Self::launch(&self.programs, Home::new(true), &data, self.port, settings));
     }
 
     /// For `--state`, and for PostgreSQL's own programs.
     pub fn url(&self, database: &str) -> String {
         format!("postgres://{LOGIN}:{PASSWORD}@127.0.0.1:{}/{database}", self.port)
+    }
+
+    pub fn release(&self) -> u32 {
+        self.connect("postgres").lines("SELECT current_setting('server_version_num')::int / 10000")[0].parse().unwrap()
     }
 
     pub fn connect(&self, database: &str) -> Client {
@@ -143,13 +159,18 @@ impl PgBouncer {
     }
 }
 
+fn mysql_program(name: &str) -> Option<PathBuf> {
+    Some(PathBuf::from(std::env::var_os("SCRIM_TEST_MYSQL_BIN")?).join(name))
+}
+
 pub struct MariaDb {
     pub port: u16,
     daemon: Daemon,
 }
 
 impl MariaDb {
-    /// It has the database `source`, ignores case, and keeps a time zone other than UTC.
+    /// It has the database `source`, ignores case, and keeps a time zone other than UTC. It is MySQL if
+    /// `SCRIM_TEST_MYSQL_BIN` names a `bin` folder.
     pub fn start() -> Self {
         Self::start_with(None)
     }
@@ -159,19 +180,26 @@ impl MariaDb {
         let (home, port) = (Home::new(true), free_port());
         let [data, setup] = ["data", "setup.sql"].map(|name| home.path.join(name).display().to_string());
         let grant = format!(
-            "CREATE DATABASE source CHARACTER SET utf8mb4;\nGRANT ALL ON *.* TO {LOGIN}@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
+            "CREATE DATABASE source CHARACTER SET utf8mb4;\nCREATE USER {LOGIN}@'%' IDENTIFIED BY '{PASSWORD}';\n\
+             GRANT ALL ON *.* TO {LOGIN}@'%' WITH GRANT OPTION;\n"
         );
         fs::write(&setup, grant).unwrap();
         let common = [
             "--no-defaults",
             &format!("--datadir={data}"),
-            "--innodb-log-file-size=4M",
             "--innodb-flush-log-at-trx-commit=0",
             "--skip-name-resolve",
         ];
-        succeed(home.command("mariadb-install-db").args(common).arg("--skip-test-db"));
-        let mut server = system_program("mariadbd");
-        server.args(common).args([
+        let (mut install, mut server, own) = match mysql_program("mysqld") {
+            Some(mysqld) => (home.command(&mysqld), Command::new(mysqld), ["--mysqlx=OFF", "--initialize-insecure"]),
+            None => (
+                home.command("mariadb-install-db"),
+                system_program("mariadbd"),
+                ["--innodb-log-file-size=4M", "--skip-test-db"],
+            ),
+        };
+        succeed(install.args(common).args(own));
+        server.args(common).arg(own[0]).args([
             format!("--port={port}"),
             format!("--socket={data}/socket"),
             format!("--init-file={setup}"),

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use crate::hop::{self, Project};
-use crate::{Client, Gateway, MariaDb, Postgres};
+use crate::{Client, Gateway, MariaDb, Postgres, free_port};
 
 /// A service for each: every table in one source, spread over all three, or spread over two PostgreSQL sources whose
 /// statistics claim that the tables are large.
@@ -23,8 +23,10 @@ const INFLATE: &str = "
     FROM (VALUES ('person', 1e5), ('item', 1e4), ('sale', 6e6), ('odd', 1e6)) t (name, claimed) WHERE relname = name";
 
 pub struct Stand {
-    /// Has the databases `reference`, `source` and `inflated`.
+    /// Has the databases `source` and `inflated`, and `reference` unless that has a server of its own.
     pub postgres: Postgres,
+    /// Release 15, if `SCRIM_TEST_SOURCE_POSTGRES_BIN` names the `bin` folder of another for the sources.
+    reference: Option<Postgres>,
     pub mariadb: MariaDb,
     pub gateway: Gateway,
     pub project: Project,
@@ -37,7 +39,7 @@ impl Stand {
     }
 
     pub fn reference(&self) -> Client {
-        self.postgres.connect("reference")
+        self.reference.as_ref().unwrap_or(&self.postgres).connect("reference")
     }
 
     /// A connection to each placement, with pushdown on and then off.
@@ -57,20 +59,27 @@ impl Stand {
 
     fn start() -> Self {
         let mariadb = std::thread::spawn(MariaDb::start);
-        let postgres = Postgres::start();
+        let other = std::env::var_os("SCRIM_TEST_SOURCE_POSTGRES_BIN");
+        let (postgres, apart) = match other {
+            Some(programs) => (Postgres::start_from(programs.into(), free_port(), &[]), Some(Postgres::start())),
+            None => (Postgres::start(), None),
+        };
+        let of_reference = apart.as_ref().unwrap_or(&postgres);
         let mut admin = postgres.connect("postgres");
-        admin.lines("CREATE DATABASE reference");
-        admin.lines("CREATE DATABASE source TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'");
+        of_reference.connect("postgres").lines("CREATE DATABASE reference");
+        // No earlier release gives ICU to a whole database.
+        let locale = if postgres.release() >= 15 { "LOCALE_PROVIDER icu ICU_LOCALE 'en'" } else { "" };
+        admin.lines(&format!("CREATE DATABASE source TEMPLATE template0 {locale}"));
         admin.lines("CREATE DATABASE inflated");
-        for database in ["reference", "source", "inflated"] {
-            postgres.connect(database).lines(&format!("{TABLES}{ROWS}{RICH} ANALYZE"));
+        for (server, database) in [(of_reference, "reference"), (&postgres, "source"), (&postgres, "inflated")] {
+            server.connect(database).lines(&format!("{TABLES}{ROWS}{RICH} ANALYZE"));
         }
         postgres.connect("inflated").lines(INFLATE);
         admin.lines(
             "ALTER DATABASE source SET TimeZone = 'Pacific/Chatham'; ALTER DATABASE source SET DateStyle = 'German'",
         );
 
-        let (mariadb, mut reference) = (mariadb.join().unwrap(), postgres.connect("reference"));
+        let (mariadb, mut reference) = (mariadb.join().unwrap(), of_reference.connect("reference"));
         let project = project_over(&postgres, &mariadb);
         let sqlite = project.sqlite("lite", &TABLES.replace("varchar(20)", "varchar(20) COLLATE NOCASE"));
         for connection in ["near", "far"] {
@@ -98,7 +107,7 @@ impl Stand {
         }
         let gateway = Gateway::start(&project);
         gateway.manage("user change reader --workspace work");
-        Self { gateway, postgres, mariadb, project }
+        Self { gateway, postgres, reference: apart, mariadb, project }
     }
 }
 

@@ -7,11 +7,12 @@ use super::{Server, Tls, TlsMode};
 use crate::Fault;
 
 /// Options that change only how the JDBC drivers go about their work. Character sets are among them, since the
-/// server converts text to whichever its client asks for.
+/// server converts text to whichever its client asks for. So are time zones, since a `timestamp` is read in UTC.
 const TUNING: &str = "
     allowLoadLocalInfile allowLocalInfile allowMultiQueries allowPublicKeyRetrieval allowUrlInLocalInfile
     alwaysSendSetIsolation autoDeserialize autoReconnect autoReconnectForPools cacheCallableStmts cachePrepStmts
     cacheResultSetMetadata cacheServerConfiguration characterEncoding characterSetResults connectionAttributes
+    connectionTimeZone serverTimezone
     databaseTerm defaultFetchSize dumpQueriesOnException elideSetAutoCommits enableQueryTimeouts failOverReadOnly
     initialTimeout jdbcCompliantTruncation logger logSlowQueries maintainTimeStats maxAllowedPacket maxReconnects
     netTimeoutForStreamingResults nullCatalogMeansCurrent nullDatabaseMeansCurrent permitMysqlScheme
@@ -44,8 +45,6 @@ pub struct MySql {
     pub session_variables: Option<String>,
     /// Whether `TINYINT(1)` is a boolean.
     pub tiny_int1_is_bit: bool,
-    /// The zone that the driver is told the server keeps.
-    pub server_time_zone: Option<String>,
     pub zero_dates: ZeroDates,
 }
 
@@ -76,7 +75,6 @@ impl MySql {
             is_mariadb,
             session_variables: options.text("sessionVariables"),
             tiny_int1_is_bit: options.flag("tinyInt1isBit")?.unwrap_or(true),
-            server_time_zone: options.text("connectionTimeZone").or(options.text("serverTimezone")),
             zero_dates: zero_dates.unwrap_or(if is_mariadb { ZeroDates::Null } else { ZeroDates::Error }),
         };
         options.accept_only(TUNING)?;

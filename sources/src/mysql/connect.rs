@@ -25,6 +25,9 @@ const DROPPED_MODES: [&str; 8] = [
     "DB2",
 ];
 
+/// MySQL scans the table if a list of keys takes more memory than this to plan. Its default holds about 5,000 texts.
+const RANGE_MEMORY: &str = "SET range_optimizer_max_mem_size = IF(@@range_optimizer_max_mem_size, GREATEST(@@range_optimizer_max_mem_size, 134217728), 0)";
+
 pub struct Connection {
     pub link: MySqlConnection,
     /// The name of a lock that only this connection holds, by which `KILL` finds it.
@@ -102,6 +105,10 @@ impl MySqlDriver {
         let modes: Vec<_> = modes.split(',').filter(|mode| !DROPPED_MODES.contains(mode)).collect();
         // Without this, MariaDB joins by nested loops wherever there is no index.
         let hash_joins = if version.contains("MariaDB") { ", join_cache_level = 4" } else { "" };
+        if !version.contains("MariaDB") {
+            // Not every server that speaks the protocol has the variable.
+            _ = sqlx::raw_sql(RANGE_MEMORY).execute(&mut link).await;
+        }
         // A result waits for the client, so the source must not give up on a slow one after a minute.
         let pinned = format!(
             "SET NAMES utf8mb4; SET sql_mode = '{}', time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \

@@ -27,10 +27,11 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
     let tables = format!("SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE {named}");
     let columns = format!(
         "SELECT table_schema, table_name, table_schema = DATABASE(), column_name, data_type, column_type, character_maximum_length, \
-         numeric_precision, numeric_scale, is_nullable, collation_name, column_key FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
+         numeric_precision, numeric_scale, is_nullable, collation_name, column_key, VERSION() \
+         FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
     );
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
-    for row in texts(&driver, &columns, 12).await? {
+    for row in texts(&driver, &columns, 13).await? {
         let column = Arc::new(column(&row[3..], &driver.target));
         for schema in [Some(row[0].clone())].into_iter().chain((row[2] == "1").then_some(None)) {
             let empty = || Layout { from: qualified(&row), ..Layout::default() };
@@ -70,13 +71,15 @@ async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec
     Ok(rows.into_iter().map(|row| row.into_iter().map(text).collect()).collect())
 }
 
-/// `row` has the name, kind, declaration, length, precision, scale, nullability, collation and kind of key.
+/// `row` has the name, kind, declaration, length, precision, scale, nullability, collation and kind of key, and then the
+/// server's version.
 fn column(row: &[String], target: &Target) -> SourceColumn {
     let (declared, number) = (row[2].as_str(), |position: usize| row[position].parse::<i32>().ok());
     let by_sign = |signed, unsigned| if declared.contains("unsigned") { unsigned } else { signed };
     let (mut modifiers, mut reading) = (Vec::new(), None);
     let ty = match row[1].as_str() {
-        "tinyint" | "bit" if declared == "bit(1)" || declared.starts_with("tinyint(1)") && target.tiny_int1_is_bit => {
+        "tinyint" if declared.starts_with("tinyint(1)") && target.tiny_int1_is_bit => Type::Bool,
+        "bit" if declared == "bit(1)" => {
             reading = Some(("(", " <> 0)"));
             Type::Bool
         }
@@ -117,6 +120,10 @@ fn column(row: &[String], target: &Target) -> SourceColumn {
             reading = Some(("ST_AsText(", ")"));
             Type::Text
         }
+        "vector" => {
+            reading = Some((if row[9].contains("MariaDB") { "VEC_ToText(" } else { "VECTOR_TO_STRING(" }, ")"));
+            Type::Text
+        }
         _ if row[7].is_empty() => {
             reading = Some(("CAST(", " AS CHAR)"));
             Type::Text
@@ -127,10 +134,13 @@ fn column(row: &[String], target: &Target) -> SourceColumn {
         name: row[0].clone(),
         typmod: if modifiers.is_empty() { -1 } else { ty.typmod(&modifiers).unwrap_or(-1) },
         in_primary_key: row[8] == "PRI",
-        not_null: row[6] == "NO" && !is_date(&ty),
+        not_null: row[6] == "NO" && !(is_date(&ty) && target.zero_dates == ZeroDates::Null),
         reading: reading.map(|(before, after)| (before.to_owned(), after.to_owned())),
         storage: match target.zero_dates {
             ZeroDates::Error if is_date(&ty) => Storage::Loose,
+            // Its month or day alone may be zero.
+            ZeroDates::Null if matches!(ty, Type::Date | Type::Timestamp) => Storage::Indexable,
+            _ if ty == Type::Bool && reading.is_none() => Storage::Indexable,
             _ => Storage::Exact,
         },
         role: Role::Value,
@@ -145,16 +155,28 @@ pub async fn describe_query(driver: Arc<MySqlDriver>, query: &str) -> Result<Lay
     let mut lease = driver.pool.lease(&driver.name, || driver.connect()).await?;
     let sql = AssertSqlSafe(format!("SELECT * FROM {query} q")).into_sql_str();
     let prepared = lease.connection.link.prepare(sql).await.map_err(|failure| driver.failure(&failure))?;
-    let described = |(number, field): (usize, &MySqlColumn)| {
+    let fields = prepared.columns().to_vec();
+    // The connection is not kept, since it would remember the statement's columns after they changed.
+    drop(lease);
+    // A result does not tell its collations, and calls text binary if it has a binary one.
+    let asked: Vec<_> = fields.iter().map(|field| format!("COLLATION(q.{})", MySql.quote(field.name()))).collect();
+    let sql = format!(
+        "SELECT {} FROM (SELECT 1) one LEFT JOIN (SELECT * FROM {query} q LIMIT 0) q ON TRUE",
+        asked.join(", ")
+    );
+    let collations = texts(&driver, &sql, fields.len()).await?.concat();
+    let described = |(field, collation): (&MySqlColumn, &String)| {
         let declared = field.type_info().name().to_lowercase().replace("boolean", "tinyint(1)");
         let kind = declared.split([' ', '(']).next().unwrap_or_default();
-        let is_text = ["char", "text", "enum", "set"].iter().any(|word| kind.ends_with(word));
-        // A result does not tell its collations, so each text gets one that no other shares.
-        let collation = if is_text { format!("{number} of {query}") } else { String::new() };
-        let row = [field.name(), if is_text { "text" } else { kind }, &declared, "", "", "", "YES", &collation, ""];
+        let is_string = ["char", "text", "enum", "set", "binary", "blob"].iter().any(|word| kind.ends_with(word));
+        let (kind, collation) = match collation.as_str() {
+            _ if !is_string => (kind, ""),
+            "binary" => ("blob", ""),
+            collation => ("text", collation),
+        };
+        let row = [field.name(), kind, &declared, "", "", "", "YES", collation, "", ""];
         Arc::new(column(&row.map(str::to_owned), &driver.target))
     };
-    // The connection is not kept, since it would remember the statement's columns after they changed.
-    let columns = prepared.columns().iter().enumerate().map(described).collect();
+    let columns = fields.iter().zip(&collations).map(described).collect();
     Ok(Layout { from: query.to_owned(), columns, ..Layout::default() })
 }

@@ -8,6 +8,7 @@ use scrim_sql::plan::{AggregateCall, Expr, Op};
 use scrim_types::{Context, Type, Value, character_length, numeric_precision_scale};
 
 use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling};
+use crate::table::Storage;
 
 /// Stands for a parameter until its value is written in, by [`literal`].
 pub const PARAMETER: char = '\0';
@@ -80,12 +81,25 @@ fn collation(term: &Term) -> Option<&str> {
 /// Whether the source can compare the two at all, and then finds at least the texts that have the same bytes.
 fn finds_text(column: &Term, other: &Term) -> bool {
     let Some(own) = collation(column) else { return false };
-    let pads = !own.contains("nopad") && !own.contains("0900");
-    let comparable = match other.origin {
-        Origin::Constant => own.starts_with("utf8mb4") || other.sql.starts_with('\''),
+    match other.origin {
+        Origin::Constant => is_convertible(own) || other.sql.starts_with('\''),
         _ => collation(other) == Some(own),
-    };
-    comparable && (pads || column.ty != Type::Bpchar)
+    }
+}
+
+fn character_set(collation: &str) -> &str {
+    collation.split('_').next().unwrap_or_default()
+}
+
+/// Whether its character set has one form for each of its characters.
+fn is_convertible(collation: &str) -> bool {
+    matches!(character_set(collation), "utf8mb4" | "utf8mb3" | "utf8" | "latin1" | "ascii")
+}
+
+/// True of `0000-00-00`, in a form that an index can answer. No `sql_mode` allows that date itself in every server.
+fn is_zero_date(column: &Term) -> String {
+    let least = if column.ty == Type::TimestampTz { "TIMESTAMP '1970-01-01 00:00:01'" } else { "DATE '0001-01-01'" };
+    format!("{} < {least}", column.sql)
 }
 
 impl Dialect for MySql {
@@ -144,8 +158,28 @@ impl Dialect for MySql {
         }
     }
 
+    /// A `char` is stored without its padding, and a character that the column's set lacks would be an error.
+    fn sought(&self, term: &Term, among: &Term) -> String {
+        let (Origin::Constant, Some(own)) = (&term.origin, collation(among)) else { return term.sql.clone() };
+        let is_ascii = term.sql.starts_with('\'');
+        let may_be_padded = term.ty == Type::Bpchar && (!is_ascii || term.sql.ends_with(" '"));
+        let sql = if may_be_padded { format!("RTRIM({})", term.sql) } else { term.sql.clone() };
+        match character_set(own) {
+            set if is_ascii || set == "utf8mb4" => sql,
+            set => format!("(CONVERT({sql} USING {set}) COLLATE {own})"),
+        }
+    }
+
     fn fits(&self, column: &Term) -> Option<String> {
-        Some(format!("({} IS NULL) = ({} IS NULL)", column.sql, self.key(column, Purpose::Equality)?))
+        let sql = &column.sql;
+        if column.ty == Type::Bool {
+            return Some(format!("({sql} IS NULL OR {sql} IN (0, 1))"));
+        }
+        let is_date = format!("({sql} IS NULL) = ({} IS NULL)", self.key(column, Purpose::Equality)?);
+        Some(match column.column()?.storage {
+            Storage::Loose => is_date,
+            _ => format!("({is_date} OR {})", is_zero_date(column)),
+        })
     }
 
     fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {
@@ -154,6 +188,10 @@ impl Dialect for MySql {
             _ if is_relabelling(cast) => return Some(Term { ty: cast.to.clone(), ..value.clone() }),
             _ if cast.typmod >= 0 => return None,
             (from, Type::Numeric) if from.is_integer() => value.sql.clone(),
+            // It is read without its padding.
+            (Type::Bpchar, Type::Text) if value.column().is_some() => {
+                return Some(Term { ty: Type::Text, ..value.clone() });
+            }
             (Type::Bpchar, Type::Text) => format!("RTRIM({})", value.sql),
             (Type::Date, Type::Timestamp) => format!("CAST({} AS DATETIME)", self.key(value, Purpose::Order)?),
             (Type::Timestamp, Type::Date) => format!("CAST({} AS DATE)", self.key(value, Purpose::Order)?),
@@ -179,8 +217,10 @@ impl Dialect for MySql {
             }
             ("sum", [value]) if is_summable(value) => ("SUM", value.sql.clone()),
             (_, [value]) if value.ty == Type::Bpchar => return None,
-            ("min" | "bool_and" | "every", [value]) => ("MIN", self.key(value, Purpose::Sorting)?),
-            ("max" | "bool_or", [value]) => ("MAX", self.key(value, Purpose::Sorting)?),
+            ("bool_and" | "every", [value]) => ("MIN", format!("({} <> 0)", value.sql)),
+            ("bool_or", [value]) => ("MAX", format!("({} <> 0)", value.sql)),
+            ("min", [value]) => ("MIN", self.key(value, Purpose::Sorting)?),
+            ("max", [value]) => ("MAX", self.key(value, Purpose::Sorting)?),
             _ => return None,
         };
         let value = parts.filter.map_or(value.clone(), |condition| format!("IF({condition}, {value}, NULL)"));

@@ -29,6 +29,8 @@ use crate::table::{Layout, TableName};
 
 const KILL_ATTEMPTS: usize = 8;
 const UNKNOWN_THREAD: u16 = 1094;
+/// MySQL sorts whole rows, JSON included, and fails if its buffer is too small for them. These are tried in turn.
+const SORT_BUFFERS: [usize; 3] = [16 << 20, 128 << 20, 1 << 30];
 
 pub struct MySqlDriver {
     name: String,
@@ -45,16 +47,20 @@ impl MySqlDriver {
     }
 
     async fn run(&self, request: &Request, arguments: &[Value], sender: &mpsc::Sender<Batch>) -> Result<()> {
-        let sql = self.with_arguments(request, arguments)?;
+        let plain = self.with_arguments(request, arguments)?;
+        let mut roomier = SORT_BUFFERS.iter().filter_map(|bytes| {
+            Some(format!("SELECT /*+ SET_VAR(sort_buffer_size = {bytes}) */ {}", plain.strip_prefix("SELECT ")?))
+        });
+        let mut retry = None;
         loop {
             let mut lease = tokio::select! {
                 lease = self.pool.lease(&self.name, || self.connect()) => lease?,
                 () = sender.closed() => return Ok(()),
             };
-            let mut answered = false;
+            let (sql, mut answered) = (retry.as_ref().unwrap_or(&plain), false);
             let outcome = tokio::select! {
                 biased;
-                outcome = self.read(&mut lease.connection, &sql, request, sender, &mut answered) => Some(outcome),
+                outcome = self.read(&mut lease.connection, sql, request, sender, &mut answered) => Some(outcome),
                 () = sender.closed() => None,
             };
             match outcome {
@@ -63,6 +69,10 @@ impl MySqlDriver {
                     return Ok(());
                 }
                 Some(Err(error)) if error.state == SqlState::CONNECTION_FAILURE && lease.reused && !answered => {}
+                Some(Err(error)) if error.state == SqlState::OUT_OF_MEMORY && !answered => {
+                    retry = Some(roomier.next().ok_or(error)?);
+                    self.pool.release(lease);
+                }
                 Some(Err(error)) => return Err(error),
                 _ => {
                     self.kill(lease.connection).await;
@@ -147,10 +157,11 @@ impl MySqlDriver {
     fn append(&self, builder: &mut Builder, field: &[u8], column: &ResultColumn, context: &Context) -> Result<()> {
         let pushed = match (&column.ty, scrim_types::utf8(field)) {
             (Type::Bytea | Type::Text | Type::Varchar, _) => builder.push_binary(field),
-            (ty, Ok(text))
-                if dialect::is_date(ty)
-                    && (text.starts_with("0000") || text.get(..10).is_some_and(|date| date.contains("-00"))) =>
-            {
+            (Type::Bool, Ok(text)) if !matches!(text, "0" | "1") => {
+                return Err(misfit(&self.name, Some(column))
+                    .with_hint("The driver option tinyInt1isBit=false reads tinyint(1) as a number."));
+            }
+            (ty, Ok(text)) if dialect::is_date(ty) && text.starts_with("0000") => {
                 if let ZeroDates::Error = self.target.zero_dates {
                     return Err(misfit(&self.name, Some(column)).with_hint(
                         "The driver option zeroDateTimeBehavior=CONVERT_TO_NULL reads zero dates as null.",
@@ -172,6 +183,7 @@ impl MySqlDriver {
             None | Some(1053 | 1927 | 4031) => return connection_lost(&self.name),
             Some(1054) => SqlState::UNDEFINED_COLUMN,
             Some(1146) => SqlState::UNDEFINED_TABLE,
+            Some(1038) => SqlState::OUT_OF_MEMORY,
             Some(1062) => SqlState::UNIQUE_VIOLATION,
             Some(1205 | 1213) => SqlState::LOCK_NOT_AVAILABLE,
             Some(1064) => SqlState::SYNTAX_ERROR,

@@ -18,7 +18,7 @@ pub fn comparison(
 ) -> Option<String> {
     let (operator, purpose) = (comparison.symbol(), purpose(comparison));
     let exact = format!("{} {operator} {}", dialect.key(left, purpose)?, dialect.key(right, purpose)?);
-    let plain = format!("{} {operator} {}", left.sql, right.sql);
+    let plain = format!("{} {operator} {}", dialect.sought(left, right), dialect.sought(right, left));
     Some(narrowed(exact, plain, filtering && dialect.is_lookup(comparison, left, right)))
 }
 
@@ -146,7 +146,8 @@ impl Printer {
         };
         let value = self.operand(value, false)?;
         let is_lookup = constants.iter().all(|constant| self.dialect.is_lookup(comparison, &value, constant));
-        let list = constants.iter().map(|constant| constant.sql.as_str()).collect::<Vec<_>>().join(", ");
+        let list =
+            constants.iter().map(|constant| self.dialect.sought(constant, &value)).collect::<Vec<_>>().join(", ");
         let operator = if constants.len() == 1 { comparison.symbol() } else { "IN" };
         (is_lookup && !constants.is_empty()).then(|| format!("({} {operator} ({list}))", value.sql))
     }
@@ -253,8 +254,8 @@ impl Printer {
             if all { "NOT IN" } else { "IN" },
             keys.join(", ")
         );
-        let plain =
-            format!("{} IN ({})", value.sql, items.iter().map(|item| item.sql.as_str()).collect::<Vec<_>>().join(", "));
+        let sought: Vec<_> = items.iter().map(|item| dialect.sought(item, &value)).collect();
+        let plain = format!("{} IN ({})", value.sql, sought.join(", "));
         Some(narrowed(
             exact,
             plain,

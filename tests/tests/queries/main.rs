@@ -18,6 +18,7 @@ mod large_tables;
 mod leaks;
 mod masked_joins;
 mod masks;
+mod mysql;
 mod other_ways;
 mod pipelines;
 mod pipelines_sources;

@@ -5,7 +5,7 @@ use scrim_tests::{Client, Gateway, Postgres, Stand, free_port};
 
 /// The same statement with pushdown on and off.
 #[track_caller]
-fn both_ways(client: &mut Client, sql: &str, expected: &[&str]) {
+pub fn both_ways(client: &mut Client, sql: &str, expected: &[&str]) {
     for pushdown in ["on", "off"] {
         assert_eq!(
             client.lines(&format!("SET scrim.pushdown = {pushdown}; {sql}")),
@@ -15,7 +15,7 @@ fn both_ways(client: &mut Client, sql: &str, expected: &[&str]) {
     }
 }
 
-fn serve(project: &Project, cards: &[String]) -> (Gateway, Client) {
+pub fn serve(project: &Project, cards: &[String]) -> (Gateway, Client) {
     project.service("s", cards);
     let gateway = Gateway::start(project);
     let client = gateway.connect("s");
@@ -31,7 +31,7 @@ fn mysql_types_arrive_whole() {
              i char(3), j varchar(5) CHARACTER SET latin1, k timestamp(3) NULL, l date, m time, n varbinary(3), o enum('z', 'a'), p point, q tinyint(1));
          INSERT INTO wide VALUES
              (255, 4294967295, 18446744073709551615, -0.000000000000000000000000000001, 16777216, 1, 257, 2024, 'a', '€', '2024-06-01 00:00:00.5',
-              '0000-00-00', '23:59:59', 0x00ff, 'z', POINT(1, 2), 5),
+              '0000-00-00', '23:59:59', 0x00ff, 'z', POINT(1, 2), 1),
              (0, 0, 0, 0, 0.1, 0, 0, 1999, 'A', 'E', NULL, '2024-02-29', NULL, '', 'a', NULL, 0)",
     );
     let (_gateway, mut client) =
