@@ -71,28 +71,42 @@ fn lookup(card: &Card, field: &Field, compared: &str, literals: &[String]) -> St
     format!("SELECT DISTINCT v FROM ({rows}) t WHERE {compared} IN ({list})")
 }
 
+/// A column that is related to another if that has `needed` of these addresses.
+struct Candidate {
+    at: Place,
+    addresses: Vec<String>,
+    needed: usize,
+}
+
 /// No source can declare a foreign key into another. An email address is one person's in both, so two such columns
-/// that have one in common are taken to be related.
+/// that have one in common are taken to be related. Within one source, one column must be mostly filled from the other.
 pub async fn link_emails(survey: &Survey<'_>, subjects: &mut [Subject<'_>]) -> Result<()> {
     let emails: Vec<_> = originals(subjects).filter(|(.., kind)| *kind == Personal::Email).collect();
-    let addresses =
-        |field: &Field| Vec::from_iter(field.values.iter().take(ADDRESSES).map(|value| value.to_lowercase()));
     let mut links = Vec::new();
     for &(place, field, _) in &emails {
         let subject = &subjects[place.subject];
-        let is_elsewhere =
-            |at: Place| connection(&subjects[at.subject]).zip(connection(subject)).is_some_and(|(a, b)| a != b);
-        let others: Vec<_> =
-            emails.iter().filter(|(at, other, _)| other.finding.is_some() && is_elsewhere(*at)).collect();
-        let wanted = others.iter().flat_map(|(_, other, _)| addresses(other)).filter(|value| value.contains('@'));
+        let candidate = |&(at, other, _): &(Place, &Field, Personal)| {
+            let is_elsewhere = connection(&subjects[at.subject])? != connection(subject)?;
+            let is_stored_beside = !std::ptr::eq(other, field) && !other.is_traced && !field.is_traced;
+            let values = other.values.iter().take(if is_elsewhere { ADDRESSES } else { WITNESSES });
+            let addresses = Vec::from_iter(values.map(|value| value.to_lowercase()));
+            let needed = if is_elsewhere { 1 } else { addresses.len() / 2 + 1 };
+            (other.finding.is_some() && (is_elsewhere || is_stored_beside)).then_some(Candidate {
+                at,
+                addresses,
+                needed,
+            })
+        };
+        let others: Vec<_> = emails.iter().filter_map(candidate).collect();
+        let wanted: BTreeSet<_> = others.iter().flat_map(|it| &it.addresses).filter(|it| it.contains('@')).collect();
         let mut found = HashSet::new();
-        for chunk in Vec::from_iter(wanted.map(|value| literal(&value))).chunks(SEARCHED_VALUES) {
+        for chunk in Vec::from_iter(wanted.into_iter().map(|value| literal(value))).chunks(SEARCHED_VALUES) {
             let rows =
                 survey.inspector.rows(survey.service, &lookup(subject.raw_card(), field, "lower(v)", chunk)).await?;
             found.extend(rows.into_iter().flatten().flatten().map(|value| value.to_lowercase()));
         }
-        let sharing = others.into_iter().filter(|(_, other, _)| addresses(other).iter().any(|it| found.contains(it)));
-        links.extend(sharing.map(|&(other, ..)| (other, place)));
+        let shared = |other: &Candidate| other.addresses.iter().filter(|it| found.contains(*it)).count();
+        links.extend(others.iter().filter(|other| shared(other) >= other.needed).map(|other| (other.at, place)));
     }
     links.into_iter().for_each(|(own, other)| subjects[own.subject].fields[own.field].has_values_of.push(other));
     Ok(())

@@ -151,6 +151,20 @@ fn emails_join_across_databases_and_letter_case() {
 }
 
 #[test]
+fn emails_of_one_database_join_where_one_column_is_filled_from_the_other() {
+    let (home, _) = masked(
+        "filled",
+        "CREATE TABLE customer AS SELECT 'C' || n || '@corp.org' AS email FROM generate_series(1, 100) n;
+         CREATE TABLE orders AS SELECT lower(email) AS contact FROM customer OFFSET 60;
+         CREATE TABLE staff AS SELECT 's' || n || '@corp.org' AS email FROM generate_series(1, 20) n;
+         INSERT INTO staff VALUES ('C1@corp.org')",
+    );
+    assert_eq!(home.rows("SELECT count(*) FROM customer JOIN orders ON contact = email"), "count 40");
+    assert_eq!(home.rows("SELECT count(*) FROM customer JOIN staff USING (email)"), "count 0");
+    assert!(!home.ok(&["check"]).contains("unrelated"));
+}
+
+#[test]
 fn other_languages_places_pictures_prose_bytes_and_documents_are_judged() {
     let (home, _) = masked(
         "varied",
