@@ -36,11 +36,9 @@ impl Endings {
         let is_telling = match plan {
             Rel::Aggregate { keys, calls, .. } => {
                 endings.0.clear();
-                keys.iter()
-                    .map(|(_, key)| key)
-                    .chain(calls.iter().flat_map(args_whose_form_counts))
-                    .any(has_chosen_form)
+                keys.iter().any(|(_, key)| has_chosen_form(key)) || calls.iter().any(depends_on_order)
             }
+            Rel::Window { calls, .. } => calls.iter().any(|call| depends_on_order(&call.function)),
             Rel::Expand { .. } => true,
             _ => false,
         };
@@ -74,12 +72,14 @@ impl Endings {
     }
 }
 
-/// An extreme is one row's value as it is written, and a sum of floats depends on the order of its terms.
-fn args_whose_form_counts(call: &AggregateCall) -> impl Iterator<Item = &Expr> {
-    call.args.iter().filter(|arg| match call.call.function.name {
+/// An extreme is one row's value as it is written. The order of its terms decides how a sum of floats is rounded, and
+/// whether one of intervals overflows.
+fn depends_on_order(call: &AggregateCall) -> bool {
+    call.args.iter().any(|arg| match call.call.function.name {
         "count" => false,
-        "min" | "max" => true,
-        _ => arg.ty != Type::Numeric,
+        "min" | "max" => has_chosen_form(arg),
+        _ if matches!(arg.ty, Type::Float4 | Type::Float8 | Type::Interval) => true,
+        _ => arg.ty != Type::Numeric && has_chosen_form(arg),
     })
 }
 

@@ -77,7 +77,7 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
     (project, gateway)
 });
 
-const STATEMENTS: [&str; 16] = [
+const STATEMENTS: [&str; 19] = [
     "SELECT id FROM @",
     "SELECT id FROM @ LIMIT 5",
     "SELECT id FROM @ WHERE dept = 1",
@@ -93,6 +93,9 @@ const STATEMENTS: [&str; 16] = [
     "SELECT a.id, b.id FROM @ a JOIN @ b ON a.dept = b.id LIMIT 5",
     "SELECT id FROM @ WHERE dept = 0 UNION ALL SELECT id FROM @ WHERE dept = 1",
     "SELECT max(('x' || id)::int) FROM @",
+    "SELECT sum((id = 1)::int * 1e30::float8 - (id = 2)::int * 1e30::float8 + (id = 3)::int) FROM @",
+    "SELECT stddev(id::float8), corr(id, dept) FROM @",
+    "SELECT DISTINCT stddev(id::float8) OVER () FROM @",
     "SELECT sum(CASE id WHEN 1 THEN 1 / (id - 1) WHEN 2 THEN id * 9223372036854775807 END) FROM @",
 ];
 
