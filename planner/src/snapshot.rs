@@ -30,6 +30,7 @@ struct Connected {
     connection: Arc<Connection>,
     source: Arc<Source>,
     lineage: Arc<Source>,
+    definitions: Arc<Source>,
 }
 
 impl Snapshot {
@@ -60,7 +61,8 @@ impl Snapshot {
         }
         let connect = |(connection, tables): (&Arc<Connection>, _)| {
             let source = Source::new(connection.clone(), tables);
-            Connected { connection: connection.clone(), lineage: source.for_lineage(), source }
+            let (lineage, definitions) = (source.for_lineage(), source.for_definitions(&connection.target));
+            Connected { connection: connection.clone(), source, lineage, definitions }
         };
         let sources = tables.into_values().map(connect).collect();
         Self {
@@ -89,6 +91,11 @@ impl Snapshot {
     /// See [`Source::for_lineage`].
     pub fn lineage_source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
         Ok(&self.connected(connection)?.lineage)
+    }
+
+    /// See [`Source::for_definitions`].
+    pub fn definitions_source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
+        Ok(&self.connected(connection)?.definitions)
     }
 
     pub fn expire_descriptions(&self) {

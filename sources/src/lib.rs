@@ -6,6 +6,7 @@
 //!
 //! A source's own error text can quote any value that it holds, so it is never passed on, nor logged.
 
+mod definitions;
 mod dialect;
 mod failure;
 mod lineage;
@@ -26,6 +27,7 @@ mod tls;
 mod token_table;
 mod vault;
 
+pub use definitions::Definitions;
 pub use lineage::{
     Columns, Doubt, GeneratedColumn, Identity, Input, Lineage, QualifiedName, Reach, Reached, Relation, RelationKind,
 };

@@ -10,6 +10,7 @@ use futures::TryStreamExt;
 use scrim_catalog::{Connection, Target};
 use scrim_types::{Error, Reader, Result, Type, Value};
 
+use crate::definitions::{Definitions, views_query};
 use crate::dialect::Dialect;
 use crate::lineage::{GeneratedColumn, Lineage, watch};
 use crate::mysql::MySqlDriver;
@@ -167,17 +168,21 @@ pub struct Source {
 enum Question {
     Layouts(Vec<TableName>),
     Lineage,
+    /// With the query that lists the views.
+    Definitions(&'static str),
 }
 
 enum Answer {
     Layouts(Survey),
     Lineage(Lineage),
+    Definitions(Definitions),
 }
 
 /// An answer or its failure, with how long it holds.
 pub struct Description {
     pub source: SourceId,
     outcome: Result<Answer>,
+    given: Instant,
     /// When it was last confirmed, and for how long from then.
     validity: Mutex<(Instant, Duration)>,
 }
@@ -188,6 +193,11 @@ impl Description {
         confirmed.elapsed() < lifetime
     }
 
+    /// Whether the source was last asked for this one after it first gave the other.
+    pub fn is_as_new_as(&self, other: &Self) -> bool {
+        self.confirmed() >= other.given
+    }
+
     pub(crate) fn confirmed(&self) -> Instant {
         self.validity.lock().unwrap_or_else(PoisonError::into_inner).0
     }
@@ -196,14 +206,22 @@ impl Description {
     pub fn lineage(&self) -> Result<&Lineage> {
         match self.outcome.as_ref().map_err(Clone::clone)? {
             Answer::Lineage(lineage) => Ok(lineage),
-            Answer::Layouts(_) => Err(Error::internal("a source was not asked for its lineage")),
+            _ => Err(Error::internal("a source was not asked for its lineage")),
+        }
+    }
+
+    /// Of a source that [`Source::for_definitions`] made.
+    pub fn definitions(&self) -> Result<&Definitions> {
+        match self.outcome.as_ref().map_err(Clone::clone)? {
+            Answer::Definitions(definitions) => Ok(definitions),
+            _ => Err(Error::internal("a source was not asked for its definitions")),
         }
     }
 
     fn survey(&self) -> Result<&Survey> {
         match self.outcome.as_ref().map_err(Clone::clone)? {
             Answer::Layouts(survey) => Ok(survey),
-            Answer::Lineage(_) => Err(Error::internal("a source was not asked for its tables")),
+            _ => Err(Error::internal("a source was not asked for its tables")),
         }
     }
 
@@ -212,6 +230,7 @@ impl Description {
         match (&self.outcome, newer) {
             (Ok(Answer::Layouts(old)), Ok(Answer::Layouts(new))) => old.agrees_with(new),
             (Ok(Answer::Lineage(old)), Ok(Answer::Lineage(new))) => old == new,
+            (Ok(Answer::Definitions(old)), Ok(Answer::Definitions(new))) => old == new,
             // A source that is down is still the database that it was, and other sources' cards may depend on that.
             (Ok(Answer::Lineage(_)), Err(error)) => error.state.code().starts_with("08"),
             _ => false,
@@ -245,6 +264,11 @@ impl Source {
         Self::asking(self.name.clone(), self.driver.clone(), Question::Lineage)
     }
 
+    /// The same again, described by its [`Definitions`]. Only cards that conceal something need those.
+    pub fn for_definitions(&self, target: &Target) -> Arc<Self> {
+        Self::asking(self.name.clone(), self.driver.clone(), Question::Definitions(views_query(target)))
+    }
+
     fn asking(name: String, driver: Arc<dyn Driver>, question: Question) -> Arc<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let id = SourceId(IDS.fetch_add(1, Ordering::Relaxed));
@@ -269,14 +293,16 @@ impl Source {
         let outcome = match &self.question {
             Question::Layouts(wanted) => self.survey(wanted).await.map(Answer::Layouts),
             Question::Lineage => self.driver.clone().lineage().await.map(Answer::Lineage),
+            Question::Definitions(views) => Definitions::read(&self.driver, views).await.map(Answer::Definitions),
         };
         if let Err(error) = &outcome {
             tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
         }
         let unchanged = self.latest().filter(|old| old.stands_for(&outcome));
         let validity = (Instant::now(), if outcome.is_ok() || unchanged.is_some() { TRUSTED_FOR } else { DOUBTED_FOR });
-        let description = unchanged
-            .unwrap_or_else(|| Arc::new(Description { source: self.id, outcome, validity: Mutex::new(validity) }));
+        let description = unchanged.unwrap_or_else(|| {
+            Arc::new(Description { source: self.id, outcome, given: validity.0, validity: Mutex::new(validity) })
+        });
         *description.validity.lock().unwrap_or_else(PoisonError::into_inner) = validity;
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(description.clone());
         if description.lineage().is_ok() {
@@ -314,6 +340,7 @@ impl Source {
             statistics: layout.statistics,
             arrangement: layout.arrangement,
             shown: None,
+            is_failing_view: false,
             native_sql: name.query.as_deref().map(Into::into),
         }))
     }

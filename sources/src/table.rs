@@ -125,6 +125,8 @@ pub struct SourceTable {
     pub(crate) arrangement: Arrangement,
     /// The positions of the columns that the reader sees as they are, if a card conceals any row or column.
     pub(crate) shown: Option<BTreeSet<usize>>,
+    /// It reads a view whose own SQL some row could make fail. Only a card that may hide rows finds that out.
+    pub is_failing_view: bool,
     /// The query or the filter in the source's own dialect, if it is not a plain table.
     pub native_sql: Option<Arc<str>>,
 }
@@ -229,6 +231,7 @@ impl SourceTable {
         // The line breaks end a comment that the filter may end with.
         let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));
         let (arrangement, native_sql) = (Arrangement::default(), Some(filter.into()));
-        Ok(Self { from, columns, pages: None, arrangement, native_sql, ..first.clone() })
+        let is_failing_view = tables.iter().any(|join| join.table.is_failing_view);
+        Ok(Self { from, columns, pages: None, arrangement, is_failing_view, native_sql, ..first.clone() })
     }
 }

@@ -146,6 +146,11 @@ impl Policy {
         restrictions
     }
 
+    /// Whether a mask names the column, for whatever roles.
+    pub fn has_mask(&self, model: &Model, card: &Card, column: &str) -> bool {
+        self.masks.iter().any(|mask| same_name(&mask.column, column) && mask.subject.covers(model, card))
+    }
+
     /// Those on tables and files that are not put on the card. Only its source can say whether it reads them.
     pub fn restrictions_elsewhere(&self, roles: &Roles, model: &Model, card: &Card) -> Restrictions<'_> {
         // What `vault build` stored from a vault's own tables is judged as a copy, even where it is a view.

@@ -3,6 +3,7 @@
 //! (`policy`) go onto each card as it is written out, so they hold in all that is built on it.
 
 mod around;
+mod computed;
 mod declared;
 mod drift;
 mod faults;

@@ -117,7 +117,9 @@ impl<'a> Cards<'a> {
 
     pub(super) fn restrict(&self, site: Site, CardPlan { query, mut key }: CardPlan) -> Result<CardPlan> {
         let masks = self.restrictions(site.model, site.card).masks;
-        let is_masked = |&at: &usize| masks.iter().any(|(mask, _)| is_named(&query.columns[at].name, &mask.column));
+        let mut masked = self.made_from_masked(site)?;
+        masked.extend(masks.iter().map(|(mask, _)| mask.column.clone()));
+        let is_masked = |&at: &usize| masked.iter().any(|name| is_named(&query.columns[at].name, name));
         if key.iter().any(is_masked) {
             key.clear();
         }
@@ -163,6 +165,13 @@ impl<'a> Cards<'a> {
                 changes.push((part.start + at, Change::by(kind)));
             }
         }
+        let generated = self.made_from_masked(site)?;
+        for (at, (name, column)) in part.zip(&columns) {
+            if generated.iter().any(|generated| is_named(name, generated)) {
+                values[at] = Expr::null(column.ty.clone());
+                changes.push((at, Change::by(&MaskKind::Null)));
+            }
+        }
         Ok(self.guard_policy(site, query.plan.compute(values), query.columns, Effect::Masks(changes)))
     }
 
@@ -186,6 +195,6 @@ impl<'a> Cards<'a> {
     }
 }
 
-fn is_named(column: &str, name: &str) -> bool {
+pub(super) fn is_named(column: &str, name: &str) -> bool {
     column.to_lowercase() == name.to_lowercase()
 }

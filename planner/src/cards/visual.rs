@@ -1,12 +1,13 @@
 //! Visual query cards: joins of table cards, under a filter in the source's own dialect.
 
-use scrim_catalog::{ColumnRef, JoinKind as Kind, VisualQuery};
+use scrim_catalog::{ColumnRef, Fault, JoinKind as Kind, VisualQuery, mentions};
 use scrim_sources::{NativeJoin, SourceTable};
 use scrim_sql::plan::{Column, Expr, JoinKind, Rel, Removal};
 use scrim_sql::{OutputColumn, Query};
 use scrim_types::{Context, Error, Result};
 
 use super::free_sql::{ModelNames, parse_condition};
+use super::policy::is_named;
 use super::table::{pick, scan};
 use super::{CardPlan, Cards, Site, position_of};
 
@@ -35,6 +36,7 @@ impl Cards<'_> {
         if !tables.iter().all(|table| table.shares_source_with(&tables[0])) {
             return Ok(None);
         }
+        self.refuse_test_of_generated(site, query, sites, filter)?;
         let place = |column: &ColumnRef| {
             Ok::<_, Error>((
                 column.table,
@@ -80,6 +82,24 @@ impl Cards<'_> {
             rows = self.restrict_part(table, rows, columns)?;
         }
         Ok(Some(pick(rows, site.card.columns.iter().map(|column| column.name.as_str()).zip(selected))))
+    }
+
+    /// The source would test the raw value. `Project::obstacle` refuses the same for the columns that masks name.
+    fn refuse_test_of_generated(&self, site: Site, query: &VisualQuery, sites: &[Site], filter: &str) -> Result<()> {
+        let keys = || query.joins.iter().flat_map(|join| &join.on).flat_map(|pair| [&pair.left, &pair.right]);
+        for (number, &table) in sites.iter().enumerate() {
+            let is_tested = |name: &&String| {
+                mentions(filter, name) || keys().any(|key| key.table == number && is_named(&key.column, name))
+            };
+            if let Some(name) = self.made_from_masked(table)?.iter().find(is_tested) {
+                let fault = Fault::warning(format!(
+                    "it tests {name:?}, which the source makes from a masked column, so it is served only to the roles \
+                     in `except`"
+                ));
+                return Err(self.fail(site.card.problem(fault.remedy("give that column a mask of its own"))));
+            }
+        }
+        Ok(())
     }
 
     /// Across sources there is no one dialect, and the filter is read as PostgreSQL's.

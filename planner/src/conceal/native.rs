@@ -3,12 +3,14 @@
 use scrim_sql::ast::Token;
 
 /// They have a result for every value, in each dialect that has them.
-const TOTAL_FUNCTIONS: [&str; 23] = [
+const TOTAL_FUNCTIONS: [&str; 25] = [
     "coalesce",
     "ifnull",
     "nullif",
     "lower",
     "upper",
+    "lcase",
+    "ucase",
     "trim",
     "ltrim",
     "rtrim",
@@ -77,6 +79,11 @@ pub fn can_fail_on_removed_row(sql: &str) -> bool {
     removes_rows && (0..words.len()).any(|at| can_fail_at(&words, at))
 }
 
+/// Whether a view's definition could fail on any row. An empty one is withheld, and counts.
+pub fn view_can_fail(sql: &str) -> bool {
+    words(sql.trim_end_matches(';')).is_none_or(|words| (0..words.len()).any(|at| can_fail_at(&words, at)))
+}
+
 fn can_fail_at(words: &[Word], at: usize) -> bool {
     let before = |places: usize| at.checked_sub(places).map_or("", |at| words[at].text.as_str());
     let after = words.get(at + 1);
@@ -91,7 +98,7 @@ fn can_fail_at(words: &[Word], at: usize) -> bool {
             let may_have_rows = ["", "(", "in", "exists", "any", "all", "from", "join", "as"].contains(&before(2));
             before(1) == "(" && !may_have_rows
         }
-        "::" => at == 0 || !words[at - 1].is_literal,
+        "::" => at == 0 || !words[at - 1].is_literal && after.is_none_or(|ty| ty.text != "text"),
         "*" => !matches!(before(1), "select" | "." | "," | "("),
         "+" | "-" => {
             let follows_clock =

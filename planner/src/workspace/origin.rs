@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use scrim_catalog::{Card, Definition, Service};
-use scrim_sources::SourceTable;
+use scrim_sources::{GeneratedColumn, SourceTable};
 use scrim_sql::plan::Rel;
 use scrim_types::{Result, error};
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ pub struct Origin {
 impl Names<'_> {
     /// Of the rows that a plan gives, which are to be stored in `target`.
     pub(super) fn origins(&self, plan: &Rel, target: &Object) -> Result<Origins> {
-        let mut origins = self.origins_in_cards(plan);
+        let mut origins = self.origins_in_cards(plan)?;
         for table in self.scanned(plan) {
             for origin in self.origins_of(table) {
                 let mut origin = origin.clone();
@@ -55,7 +55,7 @@ impl Names<'_> {
         Ok(origins)
     }
 
-    fn origins_in_cards(&self, plan: &Rel) -> Origins {
+    fn origins_in_cards(&self, plan: &Rel) -> Result<Origins> {
         let (cards, nobody) = (self.resolver.cards, Rights::default());
         let (least, mut origins) = (cards.for_reader(&nobody), Origins::new());
         for (service, model, named) in self.resolver.found_cards() {
@@ -64,6 +64,11 @@ impl Names<'_> {
                 let standing = of(cards, &self.reach.settings.rights);
                 let is_closed_to_some = card.id == named.id && least.relation(service, card).is_err();
                 if is_closed_to_some || !of(&least, &nobody).covers(&standing, |_| true) {
+                    let mut columns =
+                        matches!(card.definition, Ok(Definition::Table(_))).then(|| source_columns(plan)).flatten();
+                    if let Some(columns) = &mut columns {
+                        add_inputs(columns, cards.generated_columns(service, model, card)?);
+                    }
                     origins.insert(Origin {
                         writer: self.user().to_owned(),
                         copiers: BTreeSet::new(),
@@ -71,15 +76,13 @@ impl Names<'_> {
                         kind: card.kind.word().to_owned(),
                         card: card.name.clone(),
                         standing,
-                        columns: matches!(card.definition, Ok(Definition::Table(_)))
-                            .then(|| source_columns(plan))
-                            .flatten(),
+                        columns,
                         is_closed_to_some,
                     });
                 }
             }
         }
-        origins
+        Ok(origins)
     }
 
     fn scanned(&self, plan: &Rel) -> Vec<&Object> {
@@ -143,6 +146,13 @@ impl Names<'_> {
         let service = self.reach.snapshot.project.service(&origin.service)?;
         let is_it = |card: &&Card| card.kind.word() == origin.kind && card.name == origin.card;
         Some((service, service.model.as_ref().ok()?.cards().iter().find(is_it)?))
+    }
+}
+
+/// To read a generated column is to read those that it is made from.
+fn add_inputs(read: &mut BTreeSet<String>, mut generated: Vec<GeneratedColumn>) {
+    while let Some(at) = generated.iter().position(|column| read.contains(&column.name.to_lowercase())) {
+        read.extend(generated.swap_remove(at).inputs.iter().map(|input| input.to_lowercase()));
     }
 }
 

@@ -90,7 +90,7 @@ pub enum Doubt {
 }
 
 /// A column that the source computes from others of its row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GeneratedColumn {
     pub table: QualifiedName,
     pub name: String,

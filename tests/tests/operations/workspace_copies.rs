@@ -40,10 +40,12 @@ fn team() -> Team {
     project.sqlite(
         "db",
         "CREATE TABLE staff (id INTEGER, region TEXT); INSERT INTO staff VALUES (1, 'north'), (2, 'south');
-         CREATE TABLE pay (id INTEGER, amount INTEGER); INSERT INTO pay VALUES (1, 100)",
+         CREATE TABLE pay (id INTEGER, amount INTEGER, yearly INTEGER AS (amount * 12));
+         INSERT INTO pay VALUES (1, 100); CREATE VIEW everyone AS SELECT id FROM staff",
     );
     let regions = hop::free_sql("regions", "SELECT region FROM staff");
-    project.service("co", &[hop::table("staff", "db", "id region"), hop::table("pay", "db", "id amount"), regions]);
+    let tables = [("staff", "id region"), ("pay", "id amount yearly"), ("everyone", "id")];
+    project.service("co", &[&tables.map(|(name, columns)| hop::table(name, "db", columns))[..], &[regions]].concat());
     project.write("scrim.toml", POLICY);
     let gateway = Gateway::start_with(&project, Some(&project.home().join("state")), &[]);
     let [mut builder, peer, north, also_north, south] = [
@@ -92,6 +94,14 @@ fn a_copy_remembers_what_its_writer_was_exempt_from() {
     drop(gateway);
     let gateway = Gateway::serve(project.home(), project.home().join("state"), &[]);
     assert_eq!(log_in(&gateway, "north").unwrap().failure("TABLE ws.t").code, "42501");
+}
+
+#[test]
+fn a_copy_of_what_the_source_makes_from_restricted_data_is_closed() {
+    let Team { mut builder, mut peer, mut north, gateway: _gateway, project: _project, .. } = team();
+    builder.lines("CREATE TABLE ws.viewed AS TABLE co.everyone; CREATE TABLE ws.made AS SELECT yearly FROM co.pay");
+    assert_eq!(["viewed", "made"].map(|table| north.failure(&format!("TABLE ws.{table}")).code), ["42501", "42501"]);
+    assert_eq!(peer.lines("SELECT count(*), max(yearly) FROM ws.viewed, ws.made"), ["2|1200"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod cards;
 mod client_settings;
 mod compare;
+mod computed_at_source;
 mod connections;
 mod copy_from;
 mod files;

@@ -298,6 +298,21 @@ fn a_view_that_is_redefined_closes_its_cached_plans() {
 }
 
 #[test]
+fn the_except_of_one_table_s_mask_lifts_no_mask_of_another() {
+    let project = Project::default();
+    project.sqlite("db", STAFF);
+    let both = piped(&project, "both_tables", "SELECT staff.id FROM staff JOIN other USING (id)");
+    let mask = |card: &str, except: &str| {
+        format!("[[masks]]\nservice = 's'\ncard = '{card}'\ncolumns = ['id']\nkind = 'null'\nexcept = [{except}]\n")
+    };
+    let cards = [tables("db", "other joined"), vec![both, piped(&project, "one", "SELECT id FROM staff")]].concat();
+    let gateway = serve(&project, &cards, &(mask("staff", "'chief'") + &mask("other", "")));
+    gateway.manage("user change reader --role chief");
+    assert_eq!(gateway.connect("s").lines("SELECT count(id) FROM one"), ["2"]);
+    assert_closed(&gateway, "both_tables joined");
+}
+
+#[test]
 fn a_policy_on_a_source_that_is_down_closes_only_its_namesakes() {
     let (project, _) = postgres_project("ways_down", "");
     project.server("up", "POSTGRESQL", Stand::shared().postgres.port, "ways_down", "");
