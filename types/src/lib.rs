@@ -18,6 +18,7 @@ mod column;
 mod context;
 pub mod datetime;
 pub mod json;
+pub mod names;
 mod numeric;
 mod oid;
 mod order;

@@ -1,6 +1,9 @@
 //! The cards of one service that exist for one reader.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+
+use scrim_types::names::{may_be_shortened, usable};
 
 use crate::model::{same_name, sql_names};
 use crate::{Card, CardId, Model};
@@ -23,6 +26,26 @@ impl<'a> Sight<'a> {
 
     /// The exact match, or with `any_case` the only card that matches in another letter case.
     pub fn find(&self, name: &str, any_case: bool) -> Option<&'a Card> {
+        self.find_whole(name, any_case).or_else(|| {
+            let answers = |card: &&Card| {
+                let own = self.name_of(card);
+                own == name || any_case && same_name(&own, name)
+            };
+            let mut matches = may_be_shortened(name).then(|| self.listed())?.filter(answers);
+            matches.next().filter(|_| matches.next().is_none())
+        })
+    }
+
+    /// The card's name, shortened if it is too long for SQL.
+    pub fn name_of<'c>(&self, card: &'c Card) -> Cow<'c, str> {
+        usable(&card.name, self.listed().map(|other| other.name.as_str()))
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &'a Card> {
+        self.model.cards().iter().filter(|card| self.is_listed(card))
+    }
+
+    fn find_whole(&self, name: &str, any_case: bool) -> Option<&'a Card> {
         let names = self.model.client_names();
         let exact = names.exact(name).filter(|card| self.is_granted(card));
         match &self.granted {

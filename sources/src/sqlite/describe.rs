@@ -46,8 +46,9 @@ fn layout(
             true => Storage::Indexable,
             false => Storage::Loose,
         };
-        // Blank text reads as null whatever the table declares.
-        let not_null = storage == Storage::Exact && (not_null || is_rowid);
+        // In other types, blank text reads as null whatever the table declares.
+        let keeps_blanks = matches!(ty, Type::Text | Type::Varchar | Type::Bytea);
+        let not_null = (storage == Storage::Exact || is_table && keeps_blanks) && (not_null || is_rowid);
         Ok(Arc::new(SourceColumn {
             name,
             ty,

@@ -1,6 +1,7 @@
 //! What names mean at each place in a statement.
 
 use pg_query::protobuf::{Alias, ColumnRef, WindowDef};
+use scrim_types::names::cut;
 use scrim_types::{Error, Field, Result, Type, bail, error};
 
 use super::syntax::{Located, quoted_parts, same_ignoring_case, strings};
@@ -167,8 +168,10 @@ impl Binder<'_> {
     ) -> Result<Option<&'n Named>> {
         let hop = self.options.flavor == Flavor::Hop;
         let mut matches = columns.filter(|column| match any_case {
-            false => column.name == name,
-            true => same_ignoring_case(&column.name, name) && (hop || self.traits_of(&column.expr).1.is_some()),
+            false => cut(&column.name) == cut(name),
+            true => {
+                same_ignoring_case(cut(&column.name), cut(name)) && (hop || self.traits_of(&column.expr).1.is_some())
+            }
         });
         match (matches.next(), matches.next()) {
             (Some(_), Some(_)) if any_case && !hop => Ok(None),

@@ -17,6 +17,7 @@ mod json_cards;
 mod keys;
 mod large_tables;
 mod leaks;
+mod listed_columns;
 mod masked_joins;
 mod masks;
 mod mysql;

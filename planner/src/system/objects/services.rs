@@ -9,7 +9,7 @@ use scrim_types::Type;
 
 use super::oids::{CardOids, OWNER_OID, free_oid};
 use super::{Attribute, Columns, Constraint, Kind, Part, Relation, Schema};
-use crate::cards::Cards;
+use crate::cards::{Cards, is_never_null, shorten_names};
 use crate::scope::Rights;
 use crate::snapshot::Snapshot;
 use crate::workspace::IndexKind;
@@ -21,7 +21,11 @@ pub fn of_services(snapshot: &Snapshot, rights: &Rights, cards: &Cards, oids: &C
         let oid = free_oid("schema", &[&service.name], |oid| part.schemas.find(oid).is_some());
         let schema = part.add_schema(oid, &service.name, &service.description, OWNER_OID);
         if let Ok(model) = &service.model {
-            let of_card = |card| (card, relation(service, model, card, cards, &schema, oids.of(service, card)));
+            let sight = snapshot.sight(rights, service, model);
+            let of_card = |card| {
+                let relation = relation(service, model, card, cards, &schema, oids.of(service, card));
+                (card, Relation { name: sight.name_of(card).into_owned(), ..relation })
+            };
             drafts.push((model, snapshot.listed_cards(rights, service).into_iter().map(of_card).collect::<Vec<_>>()));
         }
     }
@@ -56,15 +60,21 @@ pub fn of_services(snapshot: &Snapshot, rights: &Rights, cards: &Cards, oids: &C
 fn relation(service: &Service, model: &Model, card: &Card, cards: &Cards, schema: &Arc<Schema>, oid: u32) -> Relation {
     let declared =
         || card.columns.iter().map(|column| OutputColumn::new(&column.name, scrim_formats::sql_type(column.hop_type)));
-    let (columns, key) = match cards.relation(service, card) {
-        Ok(relation) => (relation.query.columns, relation.key),
-        Err(_) => (declared().collect(), card.key()),
+    let (mut columns, key, required) = match cards.relation(service, card) {
+        Ok(scrim_sql::Relation { query, key, .. }) => {
+            let required = query.plan.columns().iter().map(|own| is_never_null(&query.plan, own.id)).collect();
+            (query.columns, key, required)
+        }
+        Err(_) => (declared().collect(), card.key(), Vec::new()),
     };
+    shorten_names(&mut columns);
     let kind = if card.kind == CardKind::Table { Kind::Table } else { Kind::View };
     let attribute = |(position, column): (usize, &OutputColumn)| {
         let name = card.columns.get(position).map_or(&column.name, |declared| &declared.name);
         let comment = comment(model, card, name, cards);
-        Attribute { not_null: kind == Kind::Table && key.contains(&position), comment, ..Attribute::new(column) }
+        // PostgreSQL has no such constraint on a view.
+        let not_null = kind == Kind::Table && (key.contains(&position) || required.get(position) == Some(&true));
+        Attribute { not_null, comment, ..Attribute::new(column) }
     };
     Relation {
         comment: card.description.clone(),
