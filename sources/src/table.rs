@@ -87,7 +87,7 @@ pub(crate) enum Search {
 }
 
 /// For estimates alone. They describe rows that a card may hide.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ColumnStatistics {
     pub distinct: f64,
     /// Nearly the least and the greatest value.

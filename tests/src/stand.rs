@@ -67,9 +67,11 @@ impl Stand {
         let of_reference = apart.as_ref().unwrap_or(&postgres);
         let mut admin = postgres.connect("postgres");
         of_reference.connect("postgres").lines("CREATE DATABASE reference");
-        // No earlier release gives ICU to a whole database.
-        let locale = if postgres.release() >= 15 { "LOCALE_PROVIDER icu ICU_LOCALE 'en'" } else { "" };
-        admin.lines(&format!("CREATE DATABASE source TEMPLATE template0 {locale}"));
+        // Another release may lack ICU, or not give it to a whole database.
+        if admin.ask("CREATE DATABASE source TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'").is_err() {
+            assert!(apart.is_some(), "PostgreSQL 15 must have ICU");
+            admin.lines("CREATE DATABASE source");
+        }
         admin.lines("CREATE DATABASE inflated");
         for (server, database) in [(of_reference, "reference"), (&postgres, "source"), (&postgres, "inflated")] {
             server.connect(database).lines(&format!("{TABLES}{ROWS}{RICH} ANALYZE"));

@@ -10,6 +10,7 @@ use scrim_types::{Context, EnumType, Result, Type, Value, stable_oid};
 use super::PostgresDriver;
 use super::dialect::Postgres;
 use super::exchange::Exchange;
+use super::partitions::Partitions;
 use crate::dialect::Dialect;
 use crate::order::Arrangement;
 use crate::source::{Survey, fetch};
@@ -22,10 +23,14 @@ const SERVER: &str = "
            current_setting('max_parallel_workers_per_gather')::int8
     FROM pg_catalog.pg_database d WHERE datname = current_database()";
 
+/// `NOT NULL` need not hold in a child table, nor in old rows if it is `NOT VALID`.
 const COLUMNS: &str = "
     SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), c.reltuples::float8, a.attname::text,
            b.oid::int8, (CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE a.atttypmod END)::int8,
-           a.attnotnull AND c.relkind IN ('r', 'p'), a.attcollation::int8, b.typname::text,
+           a.attnotnull AND (c.relkind = 'p' OR c.relkind = 'r' AND NOT c.relhassubclass) AND NOT EXISTS (
+               SELECT FROM pg_catalog.pg_constraint
+               WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND a.attnum = ANY (conkey)),
+           a.attcollation::int8, b.typname::text,
            CASE WHEN b.typtype = 'e' THEN
                ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder)
            END,
@@ -90,6 +95,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
     let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Text, Int8];
     let names = vec![Value::Array(names.into())];
     let columns = fetch(driver.clone(), COLUMNS, names.clone(), &types).await?;
+    let partitions = Partitions::of(driver.clone(), names.clone()).await;
     let arrangements = fetch(driver.clone(), ARRANGEMENTS, names, &[Text, Text, Bool, Text.array_of()]).await?;
     let arrangements: HashMap<_, _> = arrangements.iter().map(|row| (&row[..2], arrangement(&row[2..]))).collect();
     let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
@@ -115,6 +121,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
         };
         let own = measures.get(&table[0][..2]).copied().unwrap_or_default();
         layout.statistics = Arc::new(own.iter().filter_map(|row| statistics(&layout, &row[2..])).collect());
+        partitions.measure(&table[0][..2], &mut layout);
         if flag(table[0].get(2)) {
             found.insert((None, name.clone()), layout.clone());
         }

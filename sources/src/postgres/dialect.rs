@@ -154,7 +154,7 @@ impl Dialect for Postgres {
         let text = match value {
             // An enum is read as its label.
             _ if matches!(ty, Type::Enum(_)) => return self.literal(value, &Type::Text),
-            _ if !self.knows(ty) => return None,
+            _ if !self.knows(ty) || super::releases::lacks(self.major_version, value) => return None,
             Value::Null => "NULL".into(),
             Value::Int(number) if *number >= 0 => number.to_string(),
             _ => standard_string(&ty.to_text(value, &Context::default()).ok()?)?,
@@ -183,6 +183,9 @@ impl Dialect for Postgres {
             return (cast.typmod < 0).then(|| Term::computed(args[0].sql.clone(), &expr.ty));
         }
         if !args.iter().map(|arg| &arg.ty).chain([&expr.ty]).all(|ty| self.knows(ty)) {
+            return None;
+        }
+        if super::releases::differs(self.major_version, expr) {
             return None;
         }
         let listed = |name: &str, list: Vec<String>| format!("{name}({})", list.join(", "));

@@ -8,8 +8,10 @@ mod exchange;
 mod lineage;
 mod link;
 mod login;
+mod partitions;
 mod parts;
 mod relay;
+mod releases;
 mod settings;
 mod warehouse;
 

@@ -2,7 +2,7 @@
 //! once at a source of another collation and time zone, and once in the gateway.
 
 use scrim_functions::{Body, Coercion, Function, Kind, Volatility, can_cast};
-use scrim_tests::Stand;
+use scrim_tests::{Failure, Stand};
 use scrim_types::{Pseudo, Type};
 
 use crate::compare::{assert_none, difference};
@@ -49,11 +49,17 @@ fn call(function: &Function, available: &[Type]) -> Option<String> {
 fn compare(statements: impl Iterator<Item = String>) {
     let stand = Stand::shared();
     let (mut reference, mut clients, mut differences) = (stand.reference(), stand.clients(), Vec::new());
-    let mut count = 0;
+    let (mut count, is_other_release) = (0, stand.postgres.release() != 15);
     for sql in statements {
         let expected = reference.ask(&sql);
         for (place, client) in &mut clients[..2] {
             let actual = client.ask(&sql);
+            // A release may give another code for the same faulty value.
+            let is_bad_value =
+                |outcome: &Result<_, Failure>| outcome.as_ref().is_err_and(|it| it.code.starts_with("22"));
+            if is_other_release && is_bad_value(&expected) && is_bad_value(&actual) {
+                continue;
+            }
             if !actual.as_ref().is_err_and(|failure| failure.code == "0A000") {
                 differences
                     .extend(difference(&sql, &expected, &actual).map(|difference| format!("on {place}: {difference}")));

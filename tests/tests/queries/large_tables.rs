@@ -124,3 +124,29 @@ fn two_equalities_on_one_column_do_not_pass_for_a_key() {
     let plan = SERVED.2.connect("split").lines(sql);
     assert!(plan.iter().all(|line| line.matches(r#"."page" "#).count() < 3), "{plan:#?}");
 }
+
+#[test]
+fn a_partitioned_table_is_as_large_as_its_partitions() {
+    let (server, project) = (&SERVED.0, Project::default());
+    server.connect("postgres").lines(
+        "CREATE TABLE event (id int, tag_id int) PARTITION BY RANGE (id);
+         CREATE TABLE early PARTITION OF event FOR VALUES FROM (0) TO (50000);
+         CREATE TABLE late PARTITION OF event DEFAULT PARTITION BY HASH (id);
+         CREATE TABLE latest PARTITION OF late FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+         INSERT INTO event SELECT n, n FROM generate_series(1, 100000) n;
+         CREATE TABLE tag AS SELECT n AS id FROM generate_series(1, 3000) n;
+         ANALYZE early, latest, tag",
+    );
+    ["a", "b"].into_iter().for_each(|name| project.server(name, "POSTGRESQL", server.port, "postgres", ""));
+    project.service("s", &[hop::table("event", "a", "id tag_id"), hop::table("tag", "b", "id")]);
+    let gateway = Gateway::start(&project);
+    // Which side sends its keys to the other shows which is taken to be the smaller.
+    for (condition, narrowed) in [("true", "\"event\""), ("e.id > 99900", "\"tag\"")] {
+        let sql = format!("EXPLAIN ANALYZE SELECT * FROM event e JOIN tag t ON t.id = e.tag_id WHERE {condition}");
+        let plan = gateway.connect("s").lines(&sql);
+        assert!(
+            plan.windows(2).any(|lines| lines[0].contains(narrowed) && lines[1].contains("Keys: true")),
+            "{plan:#?}"
+        );
+    }
+}

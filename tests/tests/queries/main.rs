@@ -27,6 +27,7 @@ mod pipelines_sources;
 mod policies;
 mod poolers;
 mod pushdown;
+mod releases;
 mod reload;
 mod removed_rows;
 mod result_cache;

@@ -110,6 +110,10 @@ fn every_source_joins() {
 
 #[test]
 fn postgresql_takes_subqueries_windows_and_set_operations() {
+    // Earlier releases are sent few functions.
+    if Stand::shared().postgres.release() < 15 {
+        return;
+    }
     let statements = [
         "SELECT id, (SELECT max(upper(note)) FROM sale WHERE person_id = p.id) FROM person p WHERE NOT EXISTS (SELECT FROM odd WHERE word > p.town)",
         "SELECT id FROM person WHERE town NOT IN (SELECT word FROM odd WHERE word IS NOT NULL)",

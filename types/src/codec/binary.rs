@@ -46,7 +46,13 @@ impl Type {
                 infinite @ (i64::MIN | i64::MAX) => infinite,
                 at => datetime::check_timestamp(at.into())?,
             }),
-            Type::Interval => Interval { micros: input.i64()?, days: input.i32()?, months: input.i32()? }.into(),
+            Type::Interval => match (input.i64()?, input.i32()?, input.i32()?) {
+                // As release 17 and later send them.
+                (i64::MAX, i32::MAX, i32::MAX) | (i64::MIN, i32::MIN, i32::MIN) => {
+                    bail!(DATETIME_FIELD_OVERFLOW, "infinite intervals are not supported")
+                }
+                (micros, days, months) => Interval { micros, days, months }.into(),
+            },
             Type::Uuid => Value::Uuid(input.array()?),
             Type::Jsonb => match input.u8()? {
                 JSONB_VERSION => Value::Jsonb(utf8(input.rest())?.parse()?),
