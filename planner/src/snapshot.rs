@@ -30,7 +30,8 @@ struct Connected {
     connection: Arc<Connection>,
     source: Arc<Source>,
     lineage: Arc<Source>,
-    definitions: Arc<Source>,
+    /// Without those of views, and with them.
+    definitions: [Arc<Source>; 2],
 }
 
 impl Snapshot {
@@ -61,8 +62,8 @@ impl Snapshot {
         }
         let connect = |(connection, tables): (&Arc<Connection>, _)| {
             let source = Source::new(connection.clone(), tables);
-            let (lineage, definitions) = (source.for_lineage(), source.for_definitions(&connection.target));
-            Connected { connection: connection.clone(), source, lineage, definitions }
+            let definitions = [false, true].map(|with_views| source.for_definitions(&connection.target, with_views));
+            Connected { connection: connection.clone(), lineage: source.for_lineage(), definitions, source }
         };
         let sources = tables.into_values().map(connect).collect();
         Self {
@@ -94,8 +95,8 @@ impl Snapshot {
     }
 
     /// See [`Source::for_definitions`].
-    pub fn definitions_source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
-        Ok(&self.connected(connection)?.definitions)
+    pub fn definitions_source(&self, connection: &Arc<Connection>, with_views: bool) -> Result<&Arc<Source>> {
+        Ok(&self.connected(connection)?.definitions[usize::from(with_views)])
     }
 
     pub fn expire_descriptions(&self) {

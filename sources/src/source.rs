@@ -10,14 +10,14 @@ use futures::TryStreamExt;
 use scrim_catalog::{Connection, Target};
 use scrim_types::{Error, Reader, Result, Type, Value};
 
-use crate::definitions::{Definitions, views_query};
+use crate::definitions::{Definitions, Queries};
 use crate::dialect::Dialect;
 use crate::lineage::{GeneratedColumn, Lineage, watch};
 use crate::mysql::MySqlDriver;
 use crate::postgres::PostgresDriver;
 use crate::sqlite::SqliteDriver;
 use crate::statement::{Batches, Format, Part, Request, ResultColumn, RowChunks};
-use crate::table::{Layout, SourceTable, TableName};
+use crate::table::{Fallible, Layout, SourceTable, TableName};
 
 /// How long a description is relied on before the source is asked whether it still holds.
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
@@ -168,8 +168,7 @@ pub struct Source {
 enum Question {
     Layouts(Vec<TableName>),
     Lineage,
-    /// With the query that lists the views.
-    Definitions(&'static str),
+    Definitions(Queries),
 }
 
 enum Answer {
@@ -265,8 +264,8 @@ impl Source {
     }
 
     /// The same again, described by its [`Definitions`]. Only cards that conceal something need those.
-    pub fn for_definitions(&self, target: &Target) -> Arc<Self> {
-        Self::asking(self.name.clone(), self.driver.clone(), Question::Definitions(views_query(target)))
+    pub fn for_definitions(&self, target: &Target, with_views: bool) -> Arc<Self> {
+        Self::asking(self.name.clone(), self.driver.clone(), Question::Definitions(Queries::new(target, with_views)))
     }
 
     fn asking(name: String, driver: Arc<dyn Driver>, question: Question) -> Arc<Self> {
@@ -293,7 +292,7 @@ impl Source {
         let outcome = match &self.question {
             Question::Layouts(wanted) => self.survey(wanted).await.map(Answer::Layouts),
             Question::Lineage => self.driver.clone().lineage().await.map(Answer::Lineage),
-            Question::Definitions(views) => Definitions::read(&self.driver, views).await.map(Answer::Definitions),
+            Question::Definitions(queries) => Definitions::read(&self.driver, queries).await.map(Answer::Definitions),
         };
         if let Err(error) = &outcome {
             tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
@@ -340,7 +339,7 @@ impl Source {
             statistics: layout.statistics,
             arrangement: layout.arrangement,
             shown: None,
-            is_failing_view: false,
+            fallible: Fallible::default(),
             native_sql: name.query.as_deref().map(Into::into),
         }))
     }

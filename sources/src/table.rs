@@ -110,6 +110,15 @@ pub(crate) struct Layout {
     pub arrangement: Arrangement,
 }
 
+/// What the source computes as it reads a table, and some row could make fail.
+#[derive(Clone, Default)]
+pub struct Fallible {
+    /// The SQL of a view, whichever columns are read.
+    pub always: bool,
+    /// The positions of virtual columns.
+    pub columns: BTreeSet<usize>,
+}
+
 #[derive(Clone)]
 pub struct SourceTable {
     pub(crate) source: Arc<Source>,
@@ -125,8 +134,8 @@ pub struct SourceTable {
     pub(crate) arrangement: Arrangement,
     /// The positions of the columns that the reader sees as they are, if a card conceals any row or column.
     pub(crate) shown: Option<BTreeSet<usize>>,
-    /// It reads a view whose own SQL some row could make fail. Only a card that may hide rows finds that out.
-    pub is_failing_view: bool,
+    /// Known only where a card may hide its rows.
+    pub fallible: Fallible,
     /// The query or the filter in the source's own dialect, if it is not a plain table.
     pub native_sql: Option<Arc<str>>,
 }
@@ -231,7 +240,9 @@ impl SourceTable {
         // The line breaks end a comment that the filter may end with.
         let from = format!("(SELECT {} FROM {from} WHERE (\n{filter}\n))", list.join(", "));
         let (arrangement, native_sql) = (Arrangement::default(), Some(filter.into()));
-        let is_failing_view = tables.iter().any(|join| join.table.is_failing_view);
-        Ok(Self { from, columns, pages: None, arrangement, is_failing_view, native_sql, ..first.clone() })
+        // The filter may read any column.
+        let always = tables.iter().any(|join| join.table.fallible.always || !join.table.fallible.columns.is_empty());
+        let fallible = Fallible { always, ..Fallible::default() };
+        Ok(Self { from, columns, pages: None, arrangement, fallible, native_sql, ..first.clone() })
     }
 }

@@ -66,7 +66,7 @@ impl Cards<'_> {
             };
             *column = Arc::new(SourceColumn::with_type(column, ty));
         }
-        table.is_failing_view = self.is_failing_view(site, &definition.connection, &table)?;
+        table.fallible = self.fallible(site, &definition.connection, &table)?;
         Ok(table)
     }
 

@@ -13,7 +13,7 @@ mod removal;
 mod shown;
 mod ties;
 
-pub use native::view_can_fail;
+pub use native::definition_can_fail;
 pub use order::{settle_order, settle_order_in_card};
 pub use removal::shelter_removed_rows;
 pub use shown::note_shown_columns;

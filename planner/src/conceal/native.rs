@@ -79,8 +79,8 @@ pub fn can_fail_on_removed_row(sql: &str) -> bool {
     removes_rows && (0..words.len()).any(|at| can_fail_at(&words, at))
 }
 
-/// Whether a view's definition could fail on any row. An empty one is withheld, and counts.
-pub fn view_can_fail(sql: &str) -> bool {
+/// Whether the SQL of a view or a virtual column could fail on any row. Empty SQL is withheld, and counts.
+pub fn definition_can_fail(sql: &str) -> bool {
     words(sql.trim_end_matches(';')).is_none_or(|words| (0..words.len()).any(|at| can_fail_at(&words, at)))
 }
 

@@ -39,7 +39,7 @@ fn shelter_each(plan: &mut Rel) {
         }
     }
     if plan.hides_rows()
-        && (can_fail_on_hidden_row(plan, false) || plan.any(&mut |rel| is_failing_view(rel)))
+        && (can_fail_on_hidden_row(plan, false) || plan.any(&mut |rel| computes_fallibly(rel)))
         && let Rel::Barrier { card, .. } = plan
     {
         Arc::make_mut(card).is_sealed = true;
@@ -126,9 +126,12 @@ fn can_fail_on_hidden_row(plan: &Rel, is_doomed: bool) -> bool {
     fails_here || plan.inputs().into_iter().any(|input| can_fail_on_hidden_row(input, is_doomed))
 }
 
-/// A source computes a view's columns and conditions when it likes, on rows that have passed only the client's tests.
-fn is_failing_view(plan: &Rel) -> bool {
-    source_table(plan).is_some_and(|table| table.is_failing_view)
+/// A source computes views and virtual columns when it likes, on rows that have passed only the client's tests.
+fn computes_fallibly(plan: &Rel) -> bool {
+    let (Some(SourceTable { fallible, .. }), Rel::Scan { columns, .. }) = (source_table(plan), plan) else {
+        return false;
+    };
+    fallible.always || columns.iter().any(|(position, _)| fallible.columns.contains(position))
 }
 
 fn is_failing_native_sql(plan: &Rel) -> bool {

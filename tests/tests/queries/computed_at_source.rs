@@ -15,19 +15,24 @@ const TABLES: &str = "
     INSERT INTO worker VALUES (1, 'north', 100, -1), (2, 'south', 700, -9223372036854775807 - 1);
     CREATE VIEW owing AS SELECT id, region, salary, abs(debt) AS owed FROM worker;
     CREATE VIEW owing_deep AS SELECT id, region, salary, owed FROM owing;
+    CREATE TABLE debtor (id bigint PRIMARY KEY, region varchar(9), salary bigint, debt bigint);
+    INSERT INTO debtor SELECT * FROM worker;
     CREATE TABLE clerk (id bigint PRIMARY KEY, region varchar(9));
     CREATE VIEW renaming AS SELECT id, lower(region) AS region FROM clerk WHERE region <> 'west';";
 
+const VIRTUAL: &str = "ALTER TABLE debtor ADD owed bigint AS (abs(debt)) VIRTUAL";
+
 static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
     let stand = Stand::shared();
-    stand.postgres.connect("source").lines(TABLES);
-    stand.mariadb.run(TABLES);
+    stand.postgres.connect("source").lines(&format!("{TABLES} ALTER TABLE debtor ADD owed bigint"));
+    stand.mariadb.run(&format!("{TABLES} {VIRTUAL}"));
     let (project, mut policy) = (stand.new_project(), "roles.payroll = {}\n".to_owned());
-    project.sqlite("lite", TABLES);
+    project.sqlite("lite", &format!("{TABLES} {VIRTUAL}"));
     for service in SERVICES {
         let cards = [
             hop::table("earner", service, "id* salary yearly sign_of twice"),
             hop::table("owing_deep", service, "id region salary owed:Integer"),
+            hop::table("debtor", service, "id* region salary owed"),
             hop::table("renaming", service, "id region"),
             hop::free_sql("free", "SELECT yearly FROM earner"),
             hop::query("selecting", "earner", &[], "earner.yearly", "id > 0"),
@@ -39,7 +44,7 @@ static SERVED: LazyLock<(Project, Gateway)> = LazyLock::new(|| {
                 "[[masks]]\nservice = '{service}'\ncard = 'earner'\ncolumns = ['{column}']\nkind = 'null'\nexcept = [{except}]\n"
             );
         }
-        for card in ["owing_deep", "renaming"] {
+        for card in ["owing_deep", "debtor", "renaming"] {
             policy += &format!("[[filters]]\nservice = '{service}'\ncard = '{card}'\neveryone = \"region ~ '^n'\"\n");
         }
     }
@@ -68,18 +73,25 @@ fn a_column_that_is_generated_from_a_masked_one_is_null_unless_a_mask_names_it()
 }
 
 #[test]
-fn a_view_that_fails_on_a_removed_row_does_so_whatever_is_asked() {
+fn a_view_or_a_column_that_fails_on_a_removed_row_does_so_whatever_is_asked() {
     for (service, pushdown) in SERVICES.into_iter().flat_map(|service| [(service, "on"), (service, "off")]) {
         let mut client = SERVED.1.connect(service);
         client.lines(&format!("SET scrim.pushdown = {pushdown}"));
-        for rest in ["", "AND owed > 0"] {
+        for (card, rest) in ["owing_deep", "debtor"].into_iter().flat_map(|card| [(card, ""), (card, "AND owed > 0")]) {
             let [near, far] = [700, 701].map(|least| {
-                let answer =
-                    client.ask(&format!("SELECT owed FROM owing_deep WHERE id = 2 AND salary >= {least} {rest}"));
+                let answer = client.ask(&format!("SELECT owed FROM {card} WHERE id = 2 AND salary >= {least} {rest}"));
                 answer.map(|answer| answer.lines()).map_err(|failure| failure.code)
             });
-            assert_eq!(near, far, "{service} with pushdown {pushdown}");
+            assert_eq!(near, far, "{card} on {service} with pushdown {pushdown}");
         }
+    }
+}
+
+#[test]
+fn a_lookup_reaches_a_table_whose_virtual_column_it_does_not_read() {
+    for service in SERVICES {
+        let plan = SERVED.1.connect_as_admin(service).lines("EXPLAIN SELECT salary FROM debtor WHERE id = 4711");
+        assert!(plan.iter().any(|line| line.contains("Source") && line.contains("4711")), "{plan:?}");
     }
 }
 
