@@ -6,7 +6,7 @@ use scrim_sources::QualifiedName;
 
 use super::personal::{Personal, Token};
 use super::source::Databases;
-use super::{Subject, by_name};
+use super::{Field, Mask, Subject, by_name};
 
 /// A column at its source.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,12 +30,24 @@ pub fn trace(subjects: &mut [Subject], databases: &Databases) {
             }
             field.stored = Some(stored(name, column));
         }
+        note_generated_under_policy(&mut subject.fields);
     }
     let seen = subjects.iter().filter(|subject| subject.failure.is_none()).flat_map(|subject| &subject.fields);
     let judged: HashSet<_> = seen.filter_map(|field| field.stored.clone()).collect();
     for field in subjects.iter_mut().flat_map(|subject| &mut subject.fields) {
         let mut inputs = field.copy_of.iter().chain(&field.computed_from).peekable();
         field.is_traced = inputs.peek().is_some() && inputs.all(|input| judged.contains(input));
+    }
+}
+
+/// A policy's mask also withholds the columns that the same table generates from it.
+fn note_generated_under_policy(fields: &mut [Field]) {
+    let masked = fields.iter().filter(|field| matches!(field.mask, Some(Mask::Policy)));
+    let masked: HashSet<_> = masked.filter_map(|field| field.stored.clone()).collect();
+    for field in fields.iter_mut().filter(|field| field.mask.is_none()) {
+        if field.computed_from.iter().any(|input| masked.contains(input)) {
+            (field.mask, field.finding) = (Some(Mask::Policy), None);
+        }
     }
 }
 

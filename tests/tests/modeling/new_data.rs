@@ -86,6 +86,21 @@ fn a_new_column_under_a_policy_gets_its_mask_in_the_policy() {
 }
 
 #[test]
+fn check_knows_that_a_policy_withholds_what_is_generated_from_a_masked_column() {
+    database(
+        "generating",
+        "CREATE TABLE staff (id int PRIMARY KEY, salary int, yearly int GENERATED ALWAYS AS (salary * 12) STORED);
+         INSERT INTO staff VALUES (1, 100)",
+    );
+    let home = Home::init_with("generating", &POSTGRES.url("generating"), &["--no-mask"]);
+    assert_has(&home.ok(&["check"]), &["\"yearly\" is served raw"]);
+    let policy = "[[masks]]\nservice = 'generating'\ncard = 'staff'\ncolumns = ['salary']\nkind = 'null'\n";
+    fs::write(home.path.join("scrim.toml"), policy).unwrap();
+    assert_eq!(home.rows("SELECT count(yearly) FROM staff"), "count 0");
+    assert!(!home.ok(&["check"]).contains("raw"));
+}
+
+#[test]
 fn what_cannot_be_sampled_is_withheld() {
     let (home, _) = masked(
         "failing",
