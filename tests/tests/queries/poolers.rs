@@ -25,7 +25,8 @@ const ROWS: &str = "
 const LEFT_BEHIND: &str = "
     SELECT name FROM pg_settings WHERE source = 'session'
         AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone', 'standard_conforming_strings')
-    UNION ALL SELECT name FROM pg_prepared_statements UNION ALL SELECT 'lock' FROM pg_locks WHERE locktype = 'advisory'
+    UNION ALL SELECT name FROM pg_prepared_statements
+    UNION ALL SELECT 'lock' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
     UNION ALL SELECT current_user WHERE current_user <> session_user
     UNION ALL SELECT 'app.most' WHERE current_setting('app.most', true) <> ''";
 
