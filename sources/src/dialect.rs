@@ -11,6 +11,7 @@ use scrim_sql::plan::{AggregateCall, Expr};
 use scrim_types::quoting;
 use scrim_types::{Type, Value};
 
+use crate::pattern::PatternForm;
 use crate::table::SourceColumn;
 
 /// A value as the source holds or computes it. The text can stand as an operand without further brackets.
@@ -28,6 +29,8 @@ pub enum Origin {
     Column(Arc<SourceColumn>),
     Constant,
     Computed,
+    /// Computed too, and short enough for any source to sort.
+    ShortText,
 }
 
 impl Term {
@@ -117,16 +120,50 @@ pub trait Dialect: Debug + Send + Sync {
     /// An aggregate or window function, with its `DISTINCT`, `ORDER BY` list and `FILTER` condition.
     fn aggregate(&self, call: &AggregateCall, parts: AggregateParts, default_settings: bool) -> Option<String>;
 
-    fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
-        let direction = if descending { " DESC" } else { "" };
-        // Stating an order of nulls that no index has would keep the source from using one.
-        let nulls = match (term.not_null, nulls_first) {
-            (true, _) => "",
-            (_, true) => " NULLS FIRST",
-            (_, false) => " NULLS LAST",
-        };
-        Some(format!("{}{direction}{nulls}", self.key(term, Purpose::Sorting)?))
+    /// `LIKE`, for a source whose own is not PostgreSQL's. `pattern` gives the pattern in any form.
+    fn like(&self, _value: &Term, _pattern: &mut dyn FnMut(PatternForm) -> Option<Term>) -> Option<Like> {
+        None
     }
+
+    /// Whether it compares dates and timestamps of any types with each other, in UTC.
+    fn compares_moments(&self) -> bool {
+        false
+    }
+
+    /// If an index on the column cannot serve [`Self::sort`]: conditions that part the rows so that it serves each part.
+    fn stretches(&self, _column: &Term, _descending: bool, _nulls_first: bool) -> Option<Vec<(String, Stretch)>> {
+        None
+    }
+
+    fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
+        Some(self.key(term, Purpose::Sorting)? + &direction(term, descending, nulls_first))
+    }
+}
+
+/// What follows a sort key in standard SQL.
+pub fn direction(term: &Term, descending: bool, nulls_first: bool) -> String {
+    // Stating an order of nulls that no index has would keep the source from using one.
+    let nulls = match (term.not_null, nulls_first) {
+        (true, _) => "",
+        (_, true) => " NULLS FIRST",
+        (_, false) => " NULLS LAST",
+    };
+    format!("{}{nulls}", if descending { " DESC" } else { "" })
+}
+
+pub struct Like {
+    pub exact: String,
+    /// It holds wherever `exact` does, and an index can answer it.
+    pub lookup: Option<String>,
+}
+
+/// What a column holds in some of a table's rows.
+pub enum Stretch {
+    /// Values that are stored in our order.
+    Ordered,
+    Null,
+    /// A few of any kind.
+    Other,
 }
 
 pub struct AggregateParts {

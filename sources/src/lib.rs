@@ -6,6 +6,7 @@
 //!
 //! A source's own error text can quote any value that it holds, so it is never passed on, nor logged.
 
+mod conditional;
 mod definitions;
 mod dialect;
 mod failure;
@@ -14,6 +15,7 @@ mod misfits;
 mod mysql;
 mod native;
 mod order;
+mod pattern;
 mod pool;
 mod postgres;
 mod print;

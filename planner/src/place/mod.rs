@@ -2,6 +2,8 @@
 //! each, and the subqueries that remain are given a form that the gateway can run.
 
 mod averages;
+mod bounds;
+mod conditional_sums;
 mod cost;
 mod decorrelate;
 mod division;
@@ -80,6 +82,11 @@ impl Placer<'_> {
             Rel::Project { input, .. } if is_narrowed => *input,
             plan => plan,
         };
+        if let Some(filtered) = conditional_sums::as_filtered(&plan)?
+            && let Some(printed) = self.print(&filtered.aggregate)
+        {
+            return Ok(self.fragment(&filtered.aggregate, printed, false)?.project(filtered.items));
+        }
         if let Some(divided) = averages::as_sums(&plan)? {
             return self.place(divided);
         }
@@ -136,7 +143,11 @@ impl Placer<'_> {
             .printer(rows)
             .and_then(|printer| printer.conditions_over(rows))
         {
-            Some(mut can_print) => split(predicates, &mut can_print),
+            Some(mut can_print) => {
+                let (mut there, here) = split(predicates, &mut can_print);
+                there.extend(here.iter().flat_map(bounds::implied_by).filter(can_print));
+                (there, here)
+            }
             None => (Vec::new(), predicates),
         };
         match plan {

@@ -103,8 +103,10 @@ impl MySqlDriver {
         let row = sqlx::raw_sql("SELECT @@sql_mode, VERSION()").fetch_one(&mut link).await?;
         let (modes, version): (&str, &str) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
         let modes: Vec<_> = modes.split(',').filter(|mode| !DROPPED_MODES.contains(mode)).collect();
-        // Without this, MariaDB joins by nested loops wherever there is no index.
-        let hash_joins = if version.contains("MariaDB") { ", join_cache_level = 4" } else { "" };
+        // Without these, MariaDB joins by nested loops wherever there is no index, and takes a subquery's result for 'a'
+        // to hold for 'A' too.
+        let for_mariadb = ", join_cache_level = 4, optimizer_switch = 'subquery_cache=off'";
+        let planning = if version.contains("MariaDB") { for_mariadb } else { "" };
         if !version.contains("MariaDB") {
             // Not every server that speaks the protocol has the variable.
             _ = sqlx::raw_sql(RANGE_MEMORY).execute(&mut link).await;
@@ -112,7 +114,7 @@ impl MySqlDriver {
         // A result waits for the client, so the source must not give up on a slow one after a minute.
         let pinned = format!(
             "SET NAMES utf8mb4; SET sql_mode = '{}', time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \
-             autocommit = 1, net_write_timeout = 3600, max_sort_length = {}{hash_joins}; SET SESSION TRANSACTION READ ONLY",
+             autocommit = 1, net_write_timeout = 3600, max_sort_length = {}{planning}; SET SESSION TRANSACTION READ ONLY",
             modes.join(","),
             MAX_SORTED_CHARACTERS * 4 + 16,
         );

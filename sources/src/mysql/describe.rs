@@ -1,6 +1,6 @@
 //! For each MySQL column, the nearest PostgreSQL type that holds its whole range.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use scrim_catalog::{MySql as Target, ZeroDates};
@@ -30,9 +30,21 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
          numeric_precision, numeric_scale, is_nullable, collation_name, column_key, VERSION() \
          FROM information_schema.columns WHERE {named} ORDER BY ordinal_position"
     );
+    // A part of an index that is an expression has no name, and so is no column that a card shows.
+    let parts = format!(
+        "SELECT table_schema, table_name, column_name, seq_in_index = 1 AND index_type IN ('BTREE', 'HASH') \
+         FROM information_schema.statistics WHERE {named}"
+    );
+    let parts = texts(&driver, &parts, 4).await?;
+    let leading: HashSet<_> =
+        parts.iter().filter(|part| part[3] == "1").map(|part| [&part[0], &part[1], &part[2]]).collect();
     let mut found: HashMap<(Option<String>, String), Layout> = HashMap::new();
     for row in texts(&driver, &columns, 13).await? {
-        let column = Arc::new(column(&row[3..], &driver.target));
+        let mut column = column(&row[3..], &driver.target);
+        if leading.contains(&[&row[0], &row[1], &row[3]]) {
+            column.search = Search::IndexOrUnknown;
+        }
+        let column = Arc::new(column);
         for schema in [Some(row[0].clone())].into_iter().chain((row[2] == "1").then_some(None)) {
             let empty = || Layout { from: qualified(&row), ..Layout::default() };
             found.entry((schema, row[1].clone())).or_insert_with(empty).columns.push(column.clone());
@@ -40,7 +52,7 @@ pub async fn describe(driver: Arc<MySqlDriver>, wanted: &[TableName]) -> Result<
     }
     let sizes = texts(&driver, &tables, 3).await?.into_iter().map(|row| (qualified(&row), row[2].parse::<f64>()));
     let sizes: HashMap<_, _> = sizes.filter_map(|(table, rows)| Some((table, rows.ok()?.max(1.0)))).collect();
-    let arrangements = arrangements(&driver, &named).await?;
+    let arrangements = arrangements(&parts);
     Ok(Survey::new(Arc::new(MySql), wanted, |schema, name| {
         let layout = found.get(&(schema.map(str::to_owned), name.to_owned()))?;
         let arrangement = arrangements.get(&layout.from).cloned().unwrap_or_default();
@@ -53,16 +65,14 @@ fn qualified(row: &[String]) -> String {
     format!("{}.{}", MySql.quote(&row[0]), MySql.quote(&row[1]))
 }
 
-/// InnoDB stores rows by their key, so nothing gives the order of insertion. A part of an index that is an expression
-/// has no name, and so is no column that a card shows.
-async fn arrangements(driver: &Arc<MySqlDriver>, named: &str) -> Result<HashMap<String, Arrangement>> {
-    let sql = format!("SELECT table_schema, table_name, column_name FROM information_schema.statistics WHERE {named}");
+/// InnoDB stores rows by their key, so nothing gives the order of insertion.
+fn arrangements(parts: &[Vec<String>]) -> HashMap<String, Arrangement> {
     let mut indexed: HashMap<String, BTreeSet<String>> = HashMap::new();
-    for row in texts(driver, &sql, 3).await? {
-        indexed.entry(qualified(&row)).or_default().insert(row[2].clone());
+    for row in parts {
+        indexed.entry(qualified(row)).or_default().insert(row[2].clone());
     }
     let arrangement = |columns| Arrangement { insertion: None, indexed: Some(Arc::new(columns)) };
-    Ok(indexed.into_iter().map(|(table, columns)| (table, arrangement(columns))).collect())
+    indexed.into_iter().map(|(table, columns)| (table, arrangement(columns))).collect()
 }
 
 async fn texts(driver: &Arc<MySqlDriver>, sql: &str, width: usize) -> Result<Vec<Vec<String>>> {
@@ -144,7 +154,7 @@ fn column(row: &[String], target: &Target) -> SourceColumn {
             _ => Storage::Exact,
         },
         role: Role::Value,
-        search: Search::IndexOrUnknown,
+        search: Search::LongScan,
         guess: None,
         collation: Some(row[7].clone()).filter(|collation| !collation.is_empty()),
         ty,

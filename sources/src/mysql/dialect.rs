@@ -1,5 +1,5 @@
 //! MySQL and MariaDB compare text by collation and padding, convert freely, and keep dates that are no dates.
-//! So text is compared as its UTF-8 bytes, a zero date as null, and little is computed there but sums and extremes.
+//! So text is compared as its UTF-8 bytes, a zero date as null, and little is computed there.
 //!
 //! Everything here reads the same under any `sql_mode` that a connection is left with.
 
@@ -7,7 +7,10 @@ use scrim_functions::Comparison;
 use scrim_sql::plan::{AggregateCall, Expr, Op};
 use scrim_types::{Context, Type, Value, character_length, numeric_precision_scale};
 
-use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling};
+use super::{dates, text};
+use crate::conditional;
+use crate::dialect::{Abilities, AggregateParts, Dialect, Like, Origin, Purpose, Stretch, Term, is_relabelling};
+use crate::pattern::PatternForm;
 use crate::table::Storage;
 
 /// Stands for a parameter until its value is written in, by [`literal`].
@@ -69,31 +72,23 @@ pub fn literal(value: &Value, ty: &Type) -> Option<String> {
 }
 
 fn is_short(term: &Term) -> bool {
-    term.column()
-        .and_then(|column| character_length(column.typmod))
-        .is_some_and(|length| length <= MAX_SORTED_CHARACTERS)
+    let length = term.column().and_then(|column| character_length(column.typmod));
+    matches!(term.origin, Origin::ShortText) || length.is_some_and(|length| length <= MAX_SORTED_CHARACTERS)
 }
 
-fn collation(term: &Term) -> Option<&str> {
-    term.column()?.collation.as_deref()
-}
-
-/// Whether the source can compare the two at all, and then finds at least the texts that have the same bytes.
-fn finds_text(column: &Term, other: &Term) -> bool {
-    let Some(own) = collation(column) else { return false };
-    match other.origin {
-        Origin::Constant => is_convertible(own) || other.sql.starts_with('\''),
-        _ => collation(other) == Some(own),
+/// The branches' types are merged, which keeps each value only for these types. A `numeric` would change its scale.
+fn choice(expr: &Expr, args: &[Term]) -> Option<Term> {
+    if !matches!(expr.ty, Type::Text | Type::Varchar) {
+        let is_kept = expr.ty.is_integer() || is_date(&expr.ty) || expr.ty == Type::Bool;
+        return conditional::spell(&MySql, expr, args, |value| MySql.key(value, Purpose::Equality).filter(|_| is_kept));
     }
-}
-
-fn character_set(collation: &str) -> &str {
-    collation.split('_').next().unwrap_or_default()
-}
-
-/// Whether its character set has one form for each of its characters.
-fn is_convertible(collation: &str) -> bool {
-    matches!(character_set(collation), "utf8mb4" | "utf8mb3" | "utf8" | "latin1" | "ascii")
+    let term = conditional::spell(&MySql, expr, args, |value| Some(format!("CONVERT({} USING utf8mb4)", value.sql)))?;
+    let is_label = |value: &Term| {
+        let is_literal = matches!(value.origin, Origin::Constant) && !value.sql.contains(PARAMETER);
+        is_literal && value.sql.len() <= MAX_SORTED_CHARACTERS as usize
+    };
+    let are_short = conditional::results(expr, args).all(|value| is_short(value) || is_label(value));
+    Some(if are_short { Term { origin: Origin::ShortText, ..term } } else { term })
 }
 
 /// True of `0000-00-00`, in a form that an index can answer. No `sql_mode` allows that date itself in every server.
@@ -153,21 +148,21 @@ impl Dialect for MySql {
 
     fn is_lookup(&self, comparison: Comparison, left: &Term, right: &Term) -> bool {
         match &left.ty {
-            ty if is_text(ty) => comparison == Comparison::Eq && (finds_text(left, right) || finds_text(right, left)),
+            ty if is_text(ty) => comparison == Comparison::Eq && (text::finds(left, right) || text::finds(right, left)),
             ty => is_date(ty) && comparison != Comparison::NotEq,
         }
     }
 
-    /// A `char` is stored without its padding, and a character that the column's set lacks would be an error.
     fn sought(&self, term: &Term, among: &Term) -> String {
-        let (Origin::Constant, Some(own)) = (&term.origin, collation(among)) else { return term.sql.clone() };
-        let is_ascii = term.sql.starts_with('\'');
-        let may_be_padded = term.ty == Type::Bpchar && (!is_ascii || term.sql.ends_with(" '"));
-        let sql = if may_be_padded { format!("RTRIM({})", term.sql) } else { term.sql.clone() };
-        match character_set(own) {
-            set if is_ascii || set == "utf8mb4" => sql,
-            set => format!("(CONVERT({sql} USING {set}) COLLATE {own})"),
-        }
+        text::sought(term, among)
+    }
+
+    fn like(&self, value: &Term, pattern: &mut dyn FnMut(PatternForm) -> Option<Term>) -> Option<Like> {
+        text::like(value, pattern)
+    }
+
+    fn compares_moments(&self) -> bool {
+        true
     }
 
     fn fits(&self, column: &Term) -> Option<String> {
@@ -182,8 +177,14 @@ impl Dialect for MySql {
         })
     }
 
-    fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {
-        let (Op::Cast(cast), [value]) = (&expr.op, args) else { return None };
+    fn spell(&self, expr: &Expr, args: &[Term], is_utc: bool) -> Option<Term> {
+        let (cast, value) = match (&expr.op, args) {
+            (Op::Cast(cast), [value]) => (cast, value),
+            (Op::Call(call), _) => return Some(Term::computed(dates::call(call, expr, args, is_utc)?, &expr.ty)),
+            (Op::Case | Op::Coalesce, _) => return choice(expr, args),
+            _ => return None,
+        };
+        let is_field = matches!(&expr.args[0].op, Op::Call(call) if call.function.name == "extract");
         let sql = match (&cast.from, &cast.to) {
             _ if is_relabelling(cast) => return Some(Term { ty: cast.to.clone(), ..value.clone() }),
             _ if cast.typmod >= 0 => return None,
@@ -193,8 +194,12 @@ impl Dialect for MySql {
                 return Some(Term { ty: Type::Text, ..value.clone() });
             }
             (Type::Bpchar, Type::Text) => format!("RTRIM({})", value.sql),
-            (Type::Date, Type::Timestamp) => format!("CAST({} AS DATETIME)", self.key(value, Purpose::Order)?),
-            (Type::Timestamp, Type::Date) => format!("CAST({} AS DATE)", self.key(value, Purpose::Order)?),
+            (Type::Numeric, to) if to.is_integer() && is_field => value.sql.clone(),
+            (Type::TimestampTz, _) | (_, Type::TimestampTz) if !is_utc => return None,
+            (from, to) if is_date(from) && is_date(to) => {
+                let name = if *to == Type::Date { "DATE" } else { "DATETIME(6)" };
+                format!("CAST({} AS {name})", self.key(value, Purpose::Order)?)
+            }
             _ => return None,
         };
         Some(Term {
@@ -219,6 +224,13 @@ impl Dialect for MySql {
             (_, [value]) if value.ty == Type::Bpchar => return None,
             ("bool_and" | "every", [value]) => ("MIN", format!("({} <> 0)", value.sql)),
             ("bool_or", [value]) => ("MAX", format!("({} <> 0)", value.sql)),
+            // The index has the greatest, which is the zero date only if all are.
+            ("max", [value]) if is_date(&value.ty) && value.column().is_some() && parts.filter.is_none() => {
+                return Some(format!("IF(YEAR(MAX({0})), MAX({0}), NULL)", value.sql));
+            }
+            ("min", [value]) if is_date(&value.ty) && value.not_null && parts.filter.is_none() => {
+                ("MIN", value.sql.clone())
+            }
             ("min", [value]) => ("MIN", self.key(value, Purpose::Sorting)?),
             ("max", [value]) => ("MAX", self.key(value, Purpose::Sorting)?),
             _ => return None,
@@ -227,9 +239,26 @@ impl Dialect for MySql {
         Some(format!("{function}({}{value})", if call.distinct { "DISTINCT " } else { "" }))
     }
 
+    fn stretches(&self, column: &Term, descending: bool, nulls_first: bool) -> Option<Vec<(String, Stretch)>> {
+        let sql = &column.sql;
+        let (valued, null) = match &column.ty {
+            _ if column.not_null => return None,
+            ty if is_date(ty) => {
+                let is_zero = is_zero_date(column);
+                (format!("(NOT ({is_zero}))"), format!("({sql} IS NULL OR {is_zero})"))
+            }
+            _ if nulls_first != descending => return None,
+            _ if self.key(column, Purpose::Sorting)? != *sql && !text::is_in_code_point_order(column) => return None,
+            _ => (format!("({sql} IS NOT NULL)"), format!("({sql} IS NULL)")),
+        };
+        Some(vec![(valued, Stretch::Ordered), (null, Stretch::Null)])
+    }
+
     /// Null sorts as the lowest value, and there is no clause to say otherwise.
     fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
         let (key, direction) = (self.key(term, Purpose::Sorting)?, if descending { " DESC" } else { "" });
+        let is_in_order = is_date(&term.ty) && term.not_null || text::is_in_code_point_order(term);
+        let key = if is_in_order { term.sql.clone() } else { key };
         Some(if term.not_null || nulls_first != descending {
             format!("{key}{direction}")
         } else {

@@ -2,9 +2,11 @@
 //! the same encoder as a literal, so there is one round trip and one way to read a value.
 
 mod connect;
+mod dates;
 mod describe;
 mod dialect;
 mod lineage;
+mod text;
 mod tunnel;
 
 use std::sync::Arc;

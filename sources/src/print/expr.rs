@@ -119,7 +119,13 @@ impl Printer {
             (Op::Quantified { test, all }, [value, array]) => {
                 self.quantified(test, *all, value, array, filtering, conditional)?
             }
+            (Op::Call(call), _) if !self.abilities.whole_language && matches!(call.function.name, "~~" | "!~~") => {
+                self.like(expr, call.function.name == "!~~", filtering, conditional)?
+            }
             (Op::Subquery(kind, plan), _) => match kind {
+                SubqueryKind::Exists if !self.abilities.whole_language => {
+                    format!("(EXISTS {})", self.probed_subquery(plan)?)
+                }
                 SubqueryKind::Exists => format!("(EXISTS {})", self.joinable_subquery(plan)?),
                 SubqueryKind::Scalar => self.subquery(plan)?,
                 SubqueryKind::Array => {
@@ -178,6 +184,7 @@ impl Printer {
         match &expr.op {
             Op::Cast(cast)
                 if is_relabelling(cast)
+                    || self.is_needless(cast)
                     || self.abilities.whole_language
                         && (&cast.from, &cast.to, cast.typmod) == (&Type::Date, &Type::Timestamp, -1) =>
             {

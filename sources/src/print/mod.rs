@@ -7,6 +7,7 @@
 mod cost;
 mod expr;
 mod fence;
+mod indexes;
 mod rel;
 mod select;
 

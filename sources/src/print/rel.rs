@@ -74,8 +74,12 @@ impl Printer {
                 Some(Select { order: self.sort_keys(keys)?, ..select })
             }
             Rel::Limit { input, count, offset } => {
-                let input = self.rel(input)?;
-                let select = if input.limit.is_empty() { input } else { self.nest(input)? };
+                let select = match self.rel(input)? {
+                    select if select.limit.is_empty() => {
+                        self.first_rows(select, input, count.as_ref(), offset.as_ref())?
+                    }
+                    select => self.nest(select)?,
+                };
                 Some(Select { limit: self.limit(count.as_ref(), offset.as_ref())?, ..select })
             }
             Rel::Union { columns, inputs } if whole_language => {
@@ -200,6 +204,7 @@ impl Printer {
         select.from +=
             &format!(" {keyword} {table} ON {}", if on.is_empty() { "1 = 1".into() } else { on.join(" AND ") });
         select.columns.extend(other.columns);
+        select.has_derived_table |= other.has_derived_table;
         Some(Select { is_join: true, ..select })
     }
 
@@ -218,9 +223,9 @@ impl Printer {
         let mut terms = Vec::new();
         for (id, key) in keys {
             // A subquery or a bare constant does not read the same in GROUP BY as in the select list.
-            let term = self
-                .expr(key)
-                .filter(|term| !key.has_subquery() && (self.abilities.whole_language || term.column().is_some()))?;
+            let term = self.expr(key).filter(|term| {
+                !key.has_subquery() && (self.abilities.whole_language || !matches!(term.origin, Origin::Constant))
+            })?;
             select.group.push(self.dialect.key(&term, Purpose::Grouping)?);
             terms.push((*id, term));
         }

@@ -8,12 +8,13 @@ use crate::dialect::{Origin, Term};
 /// PostgreSQL's limit is 1,664, and that of the others is higher.
 const MAX_COLUMNS: usize = 1600;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Select {
     pub columns: Vec<ColumnId>,
     /// Empty for one row of no table.
     pub from: String,
     pub is_join: bool,
+    pub has_derived_table: bool,
     pub conditions: Vec<String>,
     pub group: Vec<String>,
     /// Each key with whether it is descending, and whether nulls come first.
@@ -77,9 +78,15 @@ impl Printer {
     }
 
     /// Makes a derived table. Its order is stated again outside, since no source promises to keep it.
-    pub(super) fn nest(&mut self, mut select: Select) -> Option<Select> {
+    pub(super) fn nest(&mut self, select: Select) -> Option<Select> {
         let keys: Vec<_> = select.order.iter().map(|(term, ..)| term).collect();
-        let (inner, alias) = (self.render_named(&select, &keys)?, self.alias()?);
+        let inner = self.render_named(&select, &keys)?;
+        self.nest_as(select, &inner)
+    }
+
+    /// `inner` gives the columns of `select`, and then its sort keys.
+    pub(super) fn nest_as(&mut self, mut select: Select, inner: &str) -> Option<Select> {
+        let alias = self.alias()?;
         let mut names = (1..).map(|number| format!("{alias}.c{number}"));
         let mut rename = |term: &mut Term| {
             term.sql = names.next().unwrap_or_default();
@@ -94,6 +101,7 @@ impl Printer {
         Some(Select {
             columns: select.columns,
             from: format!("({inner}) {alias}"),
+            has_derived_table: true,
             order: select.order,
             ..Select::default()
         })

@@ -32,12 +32,19 @@ fn layout(
     let found = tables.query_row((name, schema), |row| <(String, bool, bool, bool)>::try_from(row)).optional()?;
     let Some((schema, is_table, is_strict, without_rowid)) = found else { return Ok(None) };
     let mut declared = connection.prepare_cached(
-        "SELECT name, upper(type), \"notnull\", pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk'), pk > 0 \
+        "SELECT name, upper(type), \"notnull\", pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk'), pk > 0, \
+         name IN (SELECT p.name FROM pragma_index_list(?1, ?2) i, pragma_index_info(i.name, ?2) p WHERE p.seqno = 0 AND NOT i.partial) IS TRUE \
          FROM pragma_table_xinfo(?1, ?2)",
     )?;
     let columns = declared.query_map((name, &schema), |row| {
-        let (name, declared, not_null, is_rowid, in_primary_key): (String, String, bool, bool, bool) =
-            row.try_into()?;
+        let (name, declared, not_null, is_rowid, in_primary_key, leads_index): (
+            String,
+            String,
+            bool,
+            bool,
+            bool,
+            bool,
+        ) = row.try_into()?;
         let (ty, typmod) = nearest_type(&declared);
         let is_stored_as_declared =
             matches!(ty, Type::Int8 | Type::Text | Type::Varchar) && has_affinity(&declared, &ty);
@@ -57,7 +64,7 @@ fn layout(
             in_primary_key,
             reading: None,
             storage,
-            search: Search::IndexOrUnknown,
+            search: if is_rowid || leads_index { Search::IndexOrUnknown } else { Search::LongScan },
             collation: None,
             guess: None,
             role: Role::Value,
@@ -145,7 +152,7 @@ pub fn describe_query(connection: &Connection, query: &str) -> rusqlite::Result<
             in_primary_key: false,
             reading: None,
             storage: Storage::Loose,
-            search: Search::IndexOrUnknown,
+            search: Search::LongScan,
             collation: None,
             guess: None,
             role: Role::Value,

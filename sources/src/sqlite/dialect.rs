@@ -8,7 +8,12 @@ use scrim_types::{Type, Value};
 
 use super::functions::{AGGREGATE, FITS, KEY, KEY_OR_NULL};
 use super::values;
-use crate::dialect::{Abilities, AggregateParts, Dialect, Origin, Purpose, Term, is_relabelling, standard_string};
+use crate::conditional;
+use crate::dialect::{
+    Abilities, AggregateParts, Dialect, Like, Origin, Purpose, Stretch, Term, direction, is_relabelling,
+    standard_string,
+};
+use crate::pattern::PatternForm;
 use crate::table::{Role, Storage};
 
 /// They take one argument, and give null for no rows.
@@ -105,7 +110,37 @@ impl Dialect for Sqlite {
         Some(format!("{FITS}({})", described(column)))
     }
 
+    /// SQLite's own `LIKE` ignores case.
+    fn like(&self, value: &Term, pattern: &mut dyn FnMut(PatternForm) -> Option<Term>) -> Option<Like> {
+        let key = self.key(value, Purpose::Equality).filter(|_| is_text(&value.ty))?;
+        let exact = format!("{key} GLOB {}", pattern(PatternForm::Glob)?.sql);
+        let start =
+            pattern(PatternForm::GlobStart).filter(|start| storage(value) != Storage::Loose && start.sql != "'*'");
+        Some(Like { exact, lookup: start.map(|start| format!("{} GLOB {}", value.sql, start.sql)) })
+    }
+
+    /// Text is stored after every number, and blank text is null.
+    fn stretches(&self, column: &Term, _: bool, _: bool) -> Option<Vec<(String, Stretch)>> {
+        let stretches = [("< ''", Stretch::Ordered), ("IS NULL", Stretch::Null), (">= ''", Stretch::Other)];
+        (column.ty.is_integer() && storage(column) == Storage::Indexable)
+            .then(|| stretches.map(|(test, stretch)| (format!("({} {test})", column.sql), stretch)).into())
+    }
+
+    fn sort(&self, term: &Term, descending: bool, nulls_first: bool) -> Option<String> {
+        let key = self.key(term, Purpose::Sorting)?;
+        let is_stored_text = is_text(&term.ty) && storage(term) == Storage::Indexable;
+        let key = if is_stored_text { format!("{} COLLATE BINARY", term.sql) } else { key };
+        Some(key + &direction(term, descending, nulls_first))
+    }
+
     fn spell(&self, expr: &Expr, args: &[Term], _: bool) -> Option<Term> {
+        if expr.is_conditional() {
+            // Only of these types is the key the value itself.
+            let is_own_key = expr.ty.is_integer() || expr.ty == Type::Bool || is_text(&expr.ty);
+            return conditional::spell(self, expr, args, |value| {
+                self.key(value, Purpose::Equality).filter(|_| is_own_key)
+            });
+        }
         let (Op::Cast(cast), [value]) = (&expr.op, args) else { return None };
         if is_relabelling(cast) {
             return Some(Term { ty: cast.to.clone(), ..value.clone() });

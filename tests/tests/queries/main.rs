@@ -13,6 +13,7 @@ mod functions;
 mod generated;
 mod generator;
 mod hidden;
+mod indexes;
 mod json_cards;
 mod keys;
 mod large_tables;

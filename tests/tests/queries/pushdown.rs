@@ -109,6 +109,46 @@ fn every_source_joins() {
 }
 
 #[test]
+fn every_source_matches_patterns_and_chooses() {
+    let patterns =
+        ["k%", "K", "%k", "_", "k_", "%é%", "🙃%", "k %", "%\\%%", "%[%", "*", "?", "%!%", "%\\\\%", "%''%", ""];
+    let tests = patterns.iter().flat_map(|pattern| {
+        [
+            format!("SELECT id FROM odd WHERE word LIKE '{pattern}'"),
+            format!("SELECT id, body NOT LIKE '{pattern}' FROM odd"),
+            format!("SELECT id FROM odd WHERE body LIKE '{pattern}' || left(current_user, 0)"),
+        ]
+    });
+    let choices = [
+        "SELECT id, CASE WHEN flag THEN word WHEN small > 0 THEN 'é' END, coalesce(small, big, -1), coalesce(flag, false) FROM odd",
+        "SELECT id FROM odd WHERE CASE WHEN flag THEN word ELSE body END = 'k' OR coalesce(word, 'k') > 'z'",
+        "SELECT CASE WHEN small > 0 THEN 'K' WHEN small < 0 THEN 'k' ELSE word END, count(*) FROM odd GROUP BY 1 ORDER BY 1",
+        "SELECT units > 3, sum(CASE WHEN amount > 20 THEN units ELSE 0 END) FROM sale GROUP BY 1",
+        "SELECT id FROM sale s WHERE EXISTS (SELECT FROM person p WHERE p.id = s.person_id AND p.active)",
+        "SELECT id, NOT EXISTS (SELECT * FROM odd b WHERE b.id = a.small AND b.word = a.word) FROM odd a",
+    ];
+    assert_sent_whole(&["my", "lite"], &tests.chain(choices.map(str::to_owned)).collect::<Vec<_>>());
+}
+
+#[test]
+fn mysql_truncates_dates_and_takes_their_fields() {
+    let truncations = ["year", "quarter", "month", "week", "day", "hour", "minute", "second"].map(|unit| {
+        format!("SELECT date_trunc('{unit}', moment), date_trunc('{unit}', dated), count(*) FROM odd GROUP BY 1, 2 ORDER BY 1, 2")
+    });
+    let fields = ["year", "quarter", "month", "week", "day", "doy", "dow", "isodow", "hour", "minute"].map(|unit| {
+        format!(
+            "SELECT extract({unit} FROM moment), extract({unit} FROM moment)::int, date_part('{unit}', moment) FROM odd"
+        )
+    });
+    let others = [
+        "SELECT id, dated - moment::date, coalesce(moment, dated), moment::timestamptz FROM odd",
+        "SELECT id FROM odd WHERE dated < moment OR dated = timestamp '2024-02-29 00:00' OR moment > now()",
+        "SELECT id FROM odd WHERE dated >= timestamp '2024-02-29 00:00:00.5'",
+    ];
+    assert_sent_whole(&["my"], &[&truncations[..], &fields, &others.map(str::to_owned)].concat());
+}
+
+#[test]
 fn postgresql_takes_subqueries_windows_and_set_operations() {
     // Earlier releases are sent few functions.
     if Stand::shared().postgres.release() < 15 {

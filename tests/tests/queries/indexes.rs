@@ -1,0 +1,179 @@
+//! Statements that MySQL, MariaDB and SQLite must answer from an index, by their own account, and still exactly.
+
+use std::sync::{LazyLock, Mutex};
+
+use scrim_tests::hop::{self, Project};
+use scrim_tests::{Client, Gateway, Stand};
+
+use crate::compare::{assert_none, difference};
+use crate::sources::serve;
+
+/// Read by MySQL and SQLite. Among the rows are NULLs, and zeros and blanks that read as NULL.
+const VISITS: &str = "
+    CREATE TABLE visit (id integer PRIMARY KEY, n bigint, code char(8), name varchar(20), day date, at datetime, cost decimal(6, 2));
+    CREATE INDEX by_n ON visit (n); CREATE INDEX by_code ON visit (code); CREATE INDEX by_name ON visit (name);
+    CREATE INDEX by_day ON visit (day); CREATE INDEX by_at ON visit (at);";
+const ROWS: u32 = 3000;
+
+struct Served {
+    gateway: Gateway,
+    sqlite: Mutex<rusqlite::Connection>,
+    _project: Project,
+}
+
+static SERVED: LazyLock<Served> = LazyLock::new(|| {
+    let row = |id: u32| match id % 1000 {
+        1 => format!("({id}, NULL, NULL, NULL, NULL, NULL, NULL)"),
+        _ => {
+            let day = format!("{}-{:02}-{:02}", 2000 + id / 100, 1 + id % 12, 1 + id % 28);
+            format!("({id}, {}, 'c{id}', 'name {id}', '{day}', '{day} 23:30:00', 1.5)", id * 7 % 1500)
+        }
+    };
+    let rows = format!("{VISITS} INSERT INTO visit VALUES {};", (1..=ROWS).map(row).collect::<Vec<_>>().join(","));
+    let (stand, first_half) = (Stand::shared(), &rows[..rows.find(",(1500,").unwrap()]);
+    // A program's argument has a limit.
+    stand.mariadb.run(first_half);
+    stand.mariadb.run(&format!("INSERT INTO visit VALUES {}", &rows[first_half.len() + 1..]));
+    stand.mariadb.run("SET sql_mode = ''; UPDATE visit SET day = 0, at = 0 WHERE id = 5; ANALYZE TABLE visit");
+    let project = stand.new_project();
+    let sqlite = project.sqlite("lite", &format!("{rows} UPDATE visit SET n = '' WHERE id = 5; ANALYZE"));
+    for home in ["my", "lite"] {
+        project.service(home, &[hop::table("visit", home, "id n code name day at cost")]);
+    }
+    Served { gateway: Gateway::start(&project), sqlite: sqlite.into(), _project: project }
+});
+
+fn assert_same_both_ways(client: &mut Client, sql: &str) {
+    let [off, on] = ["off", "on"].map(|pushdown| {
+        client.lines(&format!("SET scrim.pushdown = {pushdown}"));
+        client.ask(sql)
+    });
+    assert!(off.as_ref().is_ok_and(|answer| !answer.rows.is_empty()), "{sql}: {off:?}");
+    assert_none(&Vec::from_iter(difference(sql, &off, &on)));
+}
+
+/// The one statement that the source is sent.
+fn sent(client: &mut Client, sql: &str) -> String {
+    let plan = client.lines(&format!("EXPLAIN {sql}"));
+    let statements: Vec<_> = plan.iter().filter_map(|line| line.split_once("Source ")?.1.split_once(": ")).collect();
+    assert_eq!(statements.len(), 1, "{plan:#?}");
+    statements[0].1.to_owned()
+}
+
+fn mysql_reads(statement: &str) -> u32 {
+    let output =
+        Stand::shared().mariadb.run(&format!("FLUSH STATUS; {statement}; SHOW SESSION STATUS LIKE 'Handler_read%'"));
+    output.lines().filter_map(|line| line.strip_prefix("Handler_read")?.split_once('\t')?.1.parse::<u32>().ok()).sum()
+}
+
+const ON_BOTH: [&str; 8] = [
+    "SELECT * FROM visit ORDER BY n, id LIMIT 10",
+    "SELECT id FROM visit ORDER BY n DESC, id DESC LIMIT 10 OFFSET 2",
+    "SELECT n FROM visit ORDER BY n NULLS FIRST LIMIT 10",
+    "SELECT id FROM visit WHERE n > 1497 ORDER BY n, id LIMIT 10",
+    "SELECT id FROM visit WHERE name LIKE 'name 123%'",
+    "SELECT id FROM visit WHERE code LIKE 'c12_4%'",
+    "SELECT id FROM visit WHERE code IN ('c77', 'c78  ', 'C79')",
+    "SELECT id FROM visit a WHERE id < 9 AND EXISTS (SELECT FROM visit b WHERE b.n = a.id AND b.id > 100)",
+];
+
+#[test]
+fn mysql_reads_few_rows() {
+    let own = [
+        "SELECT id, at FROM visit ORDER BY at DESC, id DESC LIMIT 10",
+        "SELECT id, day FROM visit ORDER BY day, id LIMIT 10",
+        "SELECT id FROM visit WHERE code = 'c77 '",
+        "SELECT a.id FROM visit a JOIN visit b ON a.code = b.code WHERE a.id = 77",
+        "SELECT id FROM visit WHERE day >= timestamp '2029-11-01 10:00'",
+        "SELECT max(at) FROM visit",
+    ];
+    let mut client = SERVED.gateway.connect("my");
+    for sql in ON_BOTH.into_iter().chain(own) {
+        assert_same_both_ways(&mut client, sql);
+        let statement = sent(&mut client, sql);
+        let reads = mysql_reads(&statement);
+        assert!(reads < ROWS / 10, "{reads} reads for {statement}");
+    }
+}
+
+#[test]
+fn sqlite_scans_no_table() {
+    let mut client = SERVED.gateway.connect("lite");
+    let sqlite = SERVED.sqlite.lock().unwrap();
+    // The plan is only asked for, so these need do nothing.
+    let flags = rusqlite::functions::FunctionFlags::SQLITE_DETERMINISTIC;
+    sqlite.create_scalar_function("scrim_key", 3, flags, |_| Ok(0)).unwrap();
+    for sql in ON_BOTH.into_iter().chain(["SELECT name FROM visit ORDER BY name LIMIT 10"]) {
+        assert_same_both_ways(&mut client, sql);
+        let statement = sent(&mut client, sql);
+        let mut explain = sqlite.prepare(&format!("EXPLAIN QUERY PLAN {statement}")).unwrap();
+        let steps: Vec<String> = explain.query_map([], |row| row.get(3)).unwrap().map(Result::unwrap).collect();
+        let is_sorted = steps.iter().any(|step| step.contains("TEMP B-TREE"));
+        let scans =
+            |step: &String| step == "SCAN t1" || step.starts_with("SCAN t1 ") && (is_sorted || !sql.contains("LIMIT"));
+        assert!(!steps.iter().any(scans), "{statement}\n{steps:#?}");
+    }
+}
+
+#[test]
+fn a_moved_date_is_sought_in_any_time_zone() {
+    let tests = [
+        "at > timestamptz '2029-06-06 23:00+00'",
+        "day + 30 <= '2000-06-01'",
+        "timestamp '2029-03-01' <= at - interval '1 month 5 hours'",
+        "at + interval '1 year' BETWEEN '2010-01-01' AND '2010-03-31'",
+        "date_trunc('quarter', day) = '2010-04-01'",
+    ];
+    let mut client = SERVED.gateway.connect("my");
+    for zone in ["Pacific/Kiritimati", "America/Adak"] {
+        client.lines(&format!("SET TimeZone = '{zone}'"));
+        for sql in tests.map(|test| format!("SELECT id FROM visit WHERE {test}")) {
+            assert_same_both_ways(&mut client, &sql);
+            let statement = sent(&mut client, &sql);
+            assert!(statement.contains("` >= ?") || statement.contains("` <= ?"), "{statement}");
+        }
+    }
+}
+
+#[test]
+fn a_conditional_sum_is_sent_and_keeps_its_scale() {
+    for home in ["my", "lite"] {
+        let mut client = SERVED.gateway.connect(home);
+        let sql = "SELECT id, sum(CASE WHEN id < 3 THEN cost ELSE 0 END) FROM visit WHERE id < 4 GROUP BY 1 ORDER BY 1";
+        assert_eq!(client.lines(sql), ["1|NULL", "2|1.50", "3|0"]);
+        assert!(sent(&mut client, sql).contains("GROUP BY"));
+    }
+}
+
+/// The source's own index range for a pattern misses some of these in most collations.
+#[test]
+fn mysql_finds_text_in_every_collation() {
+    let stand = Stand::shared();
+    let listed = "SELECT collation_name FROM information_schema.collations WHERE character_set_name IN ('utf8mb4', 'utf8mb3', 'latin1')";
+    let collations = stand.mariadb.run(listed);
+    let words = [
+        "ac", "ac😀", "ac\t", "ach", "acé", "ac中", "ac x", "AC", "aa", "all", "a\u{301}", "adzs", "é", "éa😀", "a\t",
+        "aß",
+    ];
+    let filler = (0..300).map(|n| format!("m{n}"));
+    let rows: Vec<_> = filler.chain(words.map(str::to_owned)).map(|word| format!("('{word}', '{word}')")).collect();
+    let mut cards = Vec::new();
+    for collation in collations.lines() {
+        stand.mariadb.run(&format!(
+            "SET sql_mode = ''; CREATE TABLE {collation} (v varchar(9), c char(9), KEY (v), KEY (c)) COLLATE {collation} ENGINE MyISAM;
+             INSERT INTO {collation} VALUES {}",
+            rows.join(",")
+        ));
+        cards.push(hop::table(collation, "my", "v c"));
+    }
+    let (_gateway, mut client) = serve(&stand.new_project(), &cards);
+    let starts = ["a", "ac", "ach", "ac ", "al", "adz", "é", "éa", "acé"].map(|start| format!("LIKE '{start}%'"));
+    for collation in collations.lines() {
+        let tests = starts.iter().map(String::as_str).chain(["= 'ac '", "= 'acé'", "IN ('ac😀', 'é ')"]);
+        let counts = tests.flat_map(|test| {
+            ["v", "c"].map(|column| format!("(SELECT count(*) FROM {collation} WHERE {column} {test})"))
+        });
+        assert_same_both_ways(&mut client, &format!("SELECT {}", counts.collect::<Vec<_>>().join(", ")));
+        assert_same_both_ways(&mut client, &format!("SELECT v FROM {collation} ORDER BY v LIMIT 12"));
+    }
+}
