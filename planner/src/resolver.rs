@@ -7,11 +7,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use scrim_catalog::{Card, CardId, Model, Problem, Service};
+use scrim_catalog::{Card, CardId, CardKind, Model, Problem, Service};
 use scrim_sql::{Catalog, Relation, RelationName};
 use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
-use crate::cards::{Cards, qualified_name, shorten_names, unservable};
+use crate::cards::{Cards, leave_out_children, qualified_name, shorten_names, unservable};
 use crate::conceal::settle_order_in_card;
 use crate::plan::RowLimits;
 use crate::results::ResultCache;
@@ -134,6 +134,9 @@ impl Catalog for Resolver<'_> {
         self.limits.set(limits);
         let withheld = |error| self.withheld(error, &format!("card {}", qualified_name(service, card)));
         let mut relation = self.cards.relation(service, card).map_err(withheld)?;
+        if name.only && card.kind == CardKind::Table {
+            leave_out_children(&mut relation.query.plan);
+        }
         shorten_names(&mut relation.query.columns);
         settle_order_in_card(&mut relation.query.plan);
         let oid = self.snapshot.card_oid(&self.scope.settings.rights, service, card);

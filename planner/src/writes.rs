@@ -38,6 +38,7 @@ impl<'a> Target<'a> {
             schema: parts.next(),
             any_case: true,
             schema_any_case: true,
+            only: false,
         }
     }
 

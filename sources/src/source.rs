@@ -336,6 +336,7 @@ impl Source {
             columns: layout.columns,
             rows: layout.rows,
             pages: layout.pages,
+            has_children: layout.has_children,
             statistics: layout.statistics,
             arrangement: layout.arrangement,
             shown: None,

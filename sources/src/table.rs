@@ -106,6 +106,8 @@ pub(crate) struct Layout {
     pub rows: Option<f64>,
     /// About how many it has, if a range of them can be read by itself.
     pub pages: Option<u32>,
+    /// Other tables inherit from it. A partitioned table is served as one whole.
+    pub has_children: bool,
     pub statistics: Statistics,
     pub arrangement: Arrangement,
 }
@@ -130,6 +132,7 @@ pub struct SourceTable {
     /// The source's estimate.
     pub rows: Option<f64>,
     pub(crate) pages: Option<u32>,
+    pub(crate) has_children: bool,
     pub statistics: Statistics,
     pub(crate) arrangement: Arrangement,
     /// The positions of the columns that the reader sees as they are, if a card conceals any row or column.
@@ -180,6 +183,12 @@ impl SourceTable {
         let readers = self.dialect.abilities().readers as u32;
         let start = |reader: u32| if reader == readers { u32::MAX } else { pages / readers * reader };
         (0..readers).map(|reader| start(reader)..start(reader + 1)).collect()
+    }
+
+    /// What `ONLY` reads, if that differs.
+    pub fn without_children(&self) -> Option<Self> {
+        let is_parent = self.has_children && self.native_sql.is_none();
+        is_parent.then(|| Self { from: format!("ONLY {}", self.from), has_children: false, ..self.clone() })
     }
 
     /// See [`Description::doubt`].

@@ -40,6 +40,7 @@ use scrim_sql::{OutputColumn, Query, Relation, quote_name};
 use scrim_types::{Error, Result, SqlState, stable_oid};
 pub use settings::acting_function;
 pub use standing::Standing;
+pub use table::leave_out_children;
 pub use trail::{Trail, Way};
 
 use crate::conceal::note_shown_columns;

@@ -104,6 +104,17 @@ impl Site<'_> {
     }
 }
 
+/// For `ONLY`. A table card's own table is the first that its plan reads.
+pub fn leave_out_children(plan: &mut Rel) {
+    if let Rel::Scan { table, .. } = plan {
+        if let Some(parent) = table.downcast().and_then(SourceTable::without_children) {
+            *table = Handle(Arc::new(parent));
+        }
+    } else if let Some(first) = plan.inputs_mut().into_iter().next() {
+        leave_out_children(first);
+    }
+}
+
 /// Reads the columns at these positions, under these names.
 pub(super) fn scan<'n>(table: SourceTable, columns: impl Iterator<Item = (&'n str, usize)>) -> Query {
     let (columns, outputs) = columns

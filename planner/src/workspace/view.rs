@@ -61,7 +61,13 @@ impl Read {
     }
 
     fn qualified(&self) -> RelationName<'_> {
-        RelationName { schema: Some(&self.schema), name: &self.name, any_case: self.any_case, schema_any_case: false }
+        RelationName {
+            schema: Some(&self.schema),
+            name: &self.name,
+            any_case: self.any_case,
+            schema_any_case: false,
+            only: false,
+        }
     }
 }
 
@@ -144,7 +150,9 @@ impl Catalog for Replay<'_> {
 
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
         let Some(read) = self.query.reads.iter().find(|read| read.is_of(name)) else { return Ok(None) };
-        let Some(pinned) = &read.stored else { return self.names.resolver.relation(&read.qualified()) };
+        let Some(pinned) = &read.stored else {
+            return self.names.resolver.relation(&RelationName { only: name.only, ..read.qualified() });
+        };
         let Some(object) = self.names.reach.object(pinned.oid) else { return Ok(None) };
         let Query { plan, columns: present } = self.names.read(object)?.query;
         let (values, mut exprs, mut columns) = (plan.columns(), Vec::new(), Vec::new());

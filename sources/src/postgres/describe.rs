@@ -95,7 +95,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
     let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Text, Int8];
     let names = vec![Value::Array(names.into())];
     let columns = fetch(driver.clone(), COLUMNS, names.clone(), &types).await?;
-    let partitions = Partitions::of(driver.clone(), names.clone()).await;
+    let partitions = Partitions::of(driver.clone(), names.clone()).await?;
     let arrangements = fetch(driver.clone(), ARRANGEMENTS, names, &[Text, Text, Bool, Text.array_of()]).await?;
     let arrangements: HashMap<_, _> = arrangements.iter().map(|row| (&row[..2], arrangement(&row[2..]))).collect();
     let tables: Vec<_> = columns.chunk_by(|a, b| a[..2] == b[..2]).collect();
@@ -116,6 +116,7 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
             rows: table[0][3].as_float().filter(|rows| *rows > 0.0),
             // An earlier release would scan the whole table for each range.
             pages: table[0][13].as_int().filter(|_| major_version >= 14).map(|pages| pages as u32),
+            has_children: false,
             statistics: Arc::default(),
             arrangement: arrangements.get(&table[0][..2]).cloned().unwrap_or_default(),
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use scrim_types::{Context, Type, Value};
+use scrim_types::{Context, Result, Type, Value};
 
 use super::PostgresDriver;
 use crate::source::fetch;
@@ -30,19 +30,29 @@ const MEASURES: &str = "
     FROM measured JOIN pg_catalog.pg_class c ON c.oid = root JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 NULLS FIRST";
 
-pub struct Partitions(Vec<Vec<Value>>);
+const PARENTS: &str = "
+    SELECT n.nspname::text, c.relname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'f') AND c.relhassubclass";
+
+pub struct Partitions {
+    /// Those that have rows of their own beside their children's.
+    parents: Vec<Vec<Value>>,
+    measures: Vec<Vec<Value>>,
+}
 
 impl Partitions {
-    /// Answers do not depend on statistics, so a source that withholds them is still served.
-    pub async fn of(driver: Arc<PostgresDriver>, names: Vec<Value>) -> Self {
+    pub async fn of(driver: Arc<PostgresDriver>, names: Vec<Value>) -> Result<Self> {
         use Type::{Bool, Float8, Text};
         let types = [Text, Text, Text, Float8, Float8, Bool, Text.array_of()];
-        Self(fetch(driver, MEASURES, names, &types).await.unwrap_or_default())
+        let parents = fetch(driver.clone(), PARENTS, names.clone(), &[Text, Text]).await?;
+        // Answers do not depend on statistics, so a source that withholds them is still served.
+        Ok(Self { parents, measures: fetch(driver, MEASURES, names, &types).await.unwrap_or_default() })
     }
 
     /// `table` is a schema and a name. What the parent's own `ANALYZE` found of a column is kept.
     pub fn measure(&self, table: &[Value], layout: &mut Layout) {
-        let mut rows = self.0.iter().filter(|row| row[..2] == *table);
+        layout.has_children = self.parents.iter().any(|parent| parent == table);
+        let mut rows = self.measures.iter().filter(|row| row[..2] == *table);
         let Some(whole) = rows.next() else { return };
         layout.rows = whole[4].as_float();
         let mut found: HashMap<_, _> = rows

@@ -40,7 +40,7 @@ impl Binder<'_> {
             NodeEnum::RangeVar(name) => self.table(name).located(name.location)?,
             NodeEnum::RangeSubselect(subquery) => self.derived_table(subquery)?,
             NodeEnum::RangeFunction(function) => self.function_table(function)?,
-            NodeEnum::RangeTableSample(_) => return Err(Error::unsupported("TABLESAMPLE")),
+            NodeEnum::RangeTableSample(sample) => return self.sample(sample).located(sample.location),
             _ => return Err(Error::unsupported("this kind of FROM item")),
         };
         Ok(Source { plan, items: vec![item] })
@@ -60,8 +60,13 @@ impl Binder<'_> {
             bail!(FEATURE_NOT_SUPPORTED, "cross-database references are not implemented: \"{written}\"");
         }
         let (any_case, schema_any_case) = (self.any_case(name.location, 0), self.any_case(name.location, 1));
-        let relation =
-            self.options.catalog.relation(&RelationName { schema, name: &name.relname, any_case, schema_any_case })?;
+        let relation = self.options.catalog.relation(&RelationName {
+            schema,
+            name: &name.relname,
+            any_case,
+            schema_any_case,
+            only: !name.inh,
+        })?;
         let relation = relation.ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{written}\" does not exist"))?;
         self.count_plan(&relation.query.plan)?;
         let columns = self.publish(&relation.query);

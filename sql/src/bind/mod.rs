@@ -14,6 +14,7 @@ mod grouping;
 mod join;
 mod names;
 mod operator;
+mod sample;
 mod scope;
 mod select;
 mod setop;
@@ -59,6 +60,8 @@ pub struct RelationName<'a> {
     /// Letter case may differ, if only one relation then matches.
     pub any_case: bool,
     pub schema_any_case: bool,
+    /// Without the rows of tables that inherit from it.
+    pub only: bool,
 }
 
 pub struct Relation {

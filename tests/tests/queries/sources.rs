@@ -181,3 +181,35 @@ fn a_source_that_hangs_up_is_not_said_to_lack_tls() {
     let (_gateway, mut client) = serve(&project, &[hop::table("t", "far", "n")]);
     assert_eq!(client.failure("TABLE t").message, "could not connect to source \"far\": it closed the connection");
 }
+
+#[test]
+fn only_leaves_out_child_tables() {
+    let stand = Stand::shared();
+    stand.postgres.connect("source").lines(
+        "CREATE TABLE staff (id int); CREATE TABLE manager () INHERITS (staff);
+         INSERT INTO staff VALUES (1); INSERT INTO manager VALUES (2)",
+    );
+    let (gateway, mut client) = serve(&stand.new_project(), &[hop::table("staff", "pg", "id")]);
+    both_ways(&mut client, "SELECT a.id, b.id FROM ONLY staff a, staff b ORDER BY 2", &["1|1", "1|2"]);
+    gateway.manage("user change reader --workspace work");
+    let view = "CREATE SCHEMA work; CREATE VIEW work.own AS SELECT id FROM ONLY staff; TABLE work.own";
+    assert_eq!(gateway.connect("s").lines(view), ["1"]);
+}
+
+#[test]
+fn a_sample_takes_its_share_of_a_table_before_any_join() {
+    for (place, mut client) in Stand::shared().clients() {
+        let mut count = |from: &str| client.lines(&format!("SELECT count(*) FROM {from}"))[0].parse::<u32>().unwrap();
+        let (all, people) = (count("sale"), count("person"));
+        assert_eq!(
+            (count("sale TABLESAMPLE SYSTEM (0)"), count("sale s TABLESAMPLE BERNOULLI ('100')")),
+            (0, all),
+            "{place}"
+        );
+        let pairs = count("sale s TABLESAMPLE BERNOULLI (50.0), person p");
+        assert!(pairs % people == 0 && (all / 5..all * 4 / 5).contains(&(pairs / people)), "{place}: {pairs}");
+        for (sample, code) in [("SYSTEM (101)", "2202H"), ("SYSTEM (NULL)", "2202H"), ("other (1)", "42704")] {
+            assert_eq!(client.failure(&format!("SELECT * FROM sale TABLESAMPLE {sample}")).code, code);
+        }
+    }
+}

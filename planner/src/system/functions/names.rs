@@ -156,7 +156,7 @@ impl CatalogSession {
         if let Some(relation) = self.seek::<Arc<Relation>>(schema, &name)? {
             return Ok(relation.oid);
         }
-        let wanted = RelationName { schema, name: &name, any_case: !is_quoted, schema_any_case: false };
+        let wanted = RelationName { schema, name: &name, any_case: !is_quoted, schema_any_case: false, only: false };
         match find_card(&self.snapshot, &self.settings, &wanted) {
             Ok(Some((service, card))) => Ok(self.snapshot.card_oid(&self.settings.rights, service, card)),
             _ => {
