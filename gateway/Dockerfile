@@ -9,8 +9,9 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --release --locked --package scrim && cp target/release/scrim /usr/local/bin/
 
 FROM debian:bookworm-slim
-# curl is for health checks. A new volume takes the owner and the mode of the state's folder.
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl \
+# curl is for health checks, and the locales are for sources' collations.
+# A new volume takes the owner and the mode of the state's folder.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl locales-all \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home scrim \
     && install -d -o scrim -g scrim -m 700 /var/lib/scrim

@@ -20,6 +20,7 @@ const MAX_MEBIBYTES: u64 = 16;
 pub struct Settings {
     /// By the name of the service.
     cache: BTreeMap<Spanned<String>, CacheSettings>,
+    collation: Option<ForcedCollation>,
     pub policy: Policy,
     pub accepted: Vec<Accepted>,
     pub(crate) remarks: Vec<Problem>,
@@ -28,12 +29,19 @@ pub struct Settings {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
+    collation: Option<ForcedCollation>,
     cache: BTreeMap<Spanned<String>, CacheSettings>,
     vaults: BTreeMap<Spanned<String>, VaultEntry>,
     roles: BTreeMap<String, RoleEntry>,
     filters: Vec<FilterEntry>,
     masks: Vec<MaskEntry>,
     accepted: Vec<Spanned<Accepted>>,
+}
+
+/// That of all text, in place of the sources' own.
+#[derive(Debug, Deserialize)]
+enum ForcedCollation {
+    C,
 }
 
 /// Columns that look personal, and that someone has decided to serve raw.
@@ -101,7 +109,7 @@ impl Settings {
         metadata: &Metadata,
         files: &mut Files,
     ) -> Result<Self, Fault> {
-        let Written { cache, vaults, roles, filters, masks, accepted } = toml::from_str(text)
+        let Written { collation, cache, vaults, roles, filters, masks, accepted } = toml::from_str(text)
             .map_err(|error| Fault::error(error.message()).at(error.span().map(|span| line_at(text, span.start))))?;
         let mut published = Vec::new();
         for (name, entry) in &vaults {
@@ -125,7 +133,17 @@ impl Settings {
             |entry: &Spanned<Accepted>| Some(entry.get_ref().stray(services)?.at(line_at(text, entry.span().start)));
         let mut remarks = accepted.iter().filter_map(stray).map(|fault| fault.in_file(file)).collect();
         let policy = reader.policy(filters, masks, &mut remarks)?;
-        Ok(Self { cache, policy, accepted: accepted.into_iter().map(Spanned::into_inner).collect(), remarks })
+        Ok(Self {
+            cache,
+            collation,
+            policy,
+            accepted: accepted.into_iter().map(Spanned::into_inner).collect(),
+            remarks,
+        })
+    }
+
+    pub fn orders_by_bytes(&self) -> bool {
+        self.collation.is_some()
     }
 
     /// The services whose results are cached.

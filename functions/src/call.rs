@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use scrim_types::{Builder, Context, Error, Result, Type, Value, Vector};
+use scrim_types::{Builder, Collation, Context, Error, Result, Type, Value, Vector};
 
 use crate::kernel::{Args, RowBuffer, budget};
 use crate::{Accumulator, Body, Function, compare};
@@ -25,6 +25,8 @@ pub struct Call {
     pub spread: bool,
     /// It runs under the default settings, whatever the client's are.
     pub is_pinned: bool,
+    /// `C` until a plan says otherwise, and for a function that is not [collated](Function::collated).
+    pub collation: Collation,
 }
 
 impl Call {
@@ -104,7 +106,8 @@ impl Call {
     /// An aggregate over this one's partial results that gives its final result.
     pub fn combiner(&self) -> Option<Call> {
         let Body::Aggregate(aggregate) = &self.function.body else { return None };
-        crate::function(aggregate.combiner(self.function)?, std::slice::from_ref(&self.returns)).ok()
+        let combiner = crate::function(aggregate.combiner(self.function)?, std::slice::from_ref(&self.returns)).ok()?;
+        Some(Call { collation: self.collation.clone(), ..combiner })
     }
 }
 

@@ -42,7 +42,7 @@ impl Comparison {
 pub(crate) fn declare(t: &mut Table) {
     use Comparison::*;
     const OPERANDS: [&str; 5] = [
-        "=(T, T) bool for bool char bpchar numeric oid oidvector bytea time timetz interval uuid jsonb anyarray anyenum record",
+        "=(T, T) bool for bool char bpchar citext numeric oid oidvector bytea time timetz interval uuid jsonb anyarray anyenum record",
         "=(T, int2) bool; =(T, int4) bool; =(T, int8) bool for int2 int4 int8",
         "=(T, float4) bool; =(T, float8) bool for float4 float8",
         "=(T, text) bool; =(T, name) bool for text name",
@@ -54,7 +54,7 @@ pub(crate) fn declare(t: &mut Table) {
             t.add(declaration, Body::Compare(comparison)).leakproof().each(|entry| entry.name = comparison.symbol());
         }
     }
-    // Under collation `C`, the operators that compare byte by byte are the ordinary ones.
+    // These compare byte by byte: a plan gives their operands the collation `C`.
     for (name, comparison) in [("~<~", Lt), ("~<=~", LtEq), ("~>~", Gt), ("~>=~", GtEq)] {
         t.add("=(T, T) bool for text bpchar", Body::Compare(comparison)).leakproof().each(|entry| entry.name = name);
     }

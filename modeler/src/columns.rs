@@ -51,7 +51,7 @@ pub fn type_name(column: &Column) -> String {
 }
 
 pub fn is_text(ty: &Type) -> bool {
-    matches!(ty, Type::Text | Type::Varchar | Type::Bpchar)
+    matches!(ty, Type::Text | Type::Varchar | Type::Bpchar | Type::Citext)
 }
 
 fn typed(name: &str, ty: &Type, typmod: i32) -> Column {

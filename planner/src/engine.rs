@@ -12,6 +12,7 @@ use scrim_sql::ast::SelectStmt;
 use scrim_sql::{Bound, Flavor, NodeEnum, Options, OutputColumn};
 use scrim_types::{Context, Result, Value, bail};
 
+use crate::collate::collate;
 use crate::conceal::settle_order;
 use crate::exec::{Execution, Runtime, Traffic};
 use crate::explain::{self, Explanation};
@@ -318,7 +319,8 @@ fn compile(resolver: &Resolver, text: &str, node: &NodeEnum, declared: &[u32], i
         }
         listing = Some(Listing::of(resolver));
     };
-    let (bound, purpose, reads_tables) = outcome?;
+    let (mut bound, purpose, reads_tables) = outcome?;
+    collate(&mut bound.query.plan, &resolver.collations())?;
     let listing = needs_listing(&bound).then(|| Listing::of(resolver));
     let Purpose { explain, change, has_limit } = purpose;
     let cache = resolver.cache().filter(|_| listing.is_none() && !reads_tables && change.is_none());

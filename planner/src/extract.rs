@@ -9,9 +9,10 @@ use scrim_sql::plan::Rel;
 use scrim_types::{Context, Result, Type, error};
 
 use crate::Inspector;
-use crate::cards::{as_hop_value, position_of, unservable};
+use crate::cards::{Cards, as_hop_value, position_of, unservable};
 use crate::engine::{EngineOptions, rows};
 use crate::exec::{Execution, Runtime};
+use crate::inspect::as_served;
 use crate::place::place;
 use crate::snapshot::Snapshot;
 
@@ -38,7 +39,8 @@ impl Inspector {
     /// The `wanted` columns of a card, in that order, or else all.
     pub async fn extract(&self, service: &Service, card: CardId, wanted: Option<&[&str]>) -> Result<Extract> {
         let card = service.model.as_ref().map_err(unservable)?.card(card);
-        let query = self.snapshot.with_cards(None, |cards| cards.relation(service, card)).await?.query;
+        let read = |cards: &Cards| self.collated(as_served(cards.relation(service, card)?.query), cards, service);
+        let query = self.snapshot.with_cards(None, read).await?;
         let names = || query.columns.iter().map(|column| column.name.as_str());
         let find = |name: &&str| {
             position_of(names(), name).ok_or_else(|| error!(UNDEFINED_COLUMN, "it has no column \"{name}\""))

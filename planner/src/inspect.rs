@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use scrim_catalog::{Card, Project, Service};
-use scrim_sql::{Catalog, Flavor, NodeEnum, Options, OutputColumn, Relation, RelationName, Statement};
+use scrim_sql::{Catalog, Flavor, NodeEnum, Options, OutputColumn, Query, Relation, RelationName, Statement};
 use scrim_types::{Context, Error, Result, Type};
 
 use crate::cards::{Cards, unservable};
+use crate::collate::{Collations, collate};
 use crate::exec::Runtime;
 use crate::snapshot::Snapshot;
 use crate::{Engine, RowChunks};
@@ -38,7 +39,7 @@ impl Inspector {
     /// With the types that its sources have now.
     pub async fn columns(&self, service: &Service, card: &Card) -> Result<Vec<OutputColumn>> {
         let model = service.model.as_ref().map_err(unservable)?;
-        self.snapshot.with_cards(None, |cards| Ok(cards.declared(service, model, card)?.query.columns)).await
+        self.snapshot.with_cards(None, |cards| Ok(as_served(cards.declared(service, model, card)?.query).columns)).await
     }
 
     /// The whole result of a query over one service's cards, as text.
@@ -57,11 +58,24 @@ impl Inspector {
         };
         let bind = |cards: &Cards| {
             let (catalog, context) = (&Numbered { cards, service }, &Context::default());
-            scrim_sql::bind(select, Options { text, catalog, context, flavor: Flavor::Postgres, parameters: None })
+            let options = Options { text, catalog, context, flavor: Flavor::Postgres, parameters: None };
+            self.collated(scrim_sql::bind(select, options)?.query, cards, service)
         };
-        let query = self.snapshot.with_cards(None, bind).await?.query;
+        let query = self.snapshot.with_cards(None, bind).await?;
         self.run(query.plan, &query.columns)
     }
+
+    pub(crate) fn collated(&self, mut query: Query, cards: &Cards, service: &Service) -> Result<Query> {
+        collate(&mut query.plan, &Collations::new(&self.snapshot, cards, vec![service]))?;
+        Ok(query)
+    }
+}
+
+/// An operator's commands measure and copy an opaque value as its text.
+pub(crate) fn as_served(Query { plan, mut columns }: Query) -> Query {
+    let values: Vec<_> = plan.columns().iter().map(|column| column.expr().cast(&column.ty.served())).collect();
+    columns.iter_mut().for_each(|column| column.ty = column.ty.served());
+    Query { plan: plan.compute(values), columns }
 }
 
 struct Numbered<'a> {
@@ -77,7 +91,8 @@ impl Catalog for Numbered<'_> {
     fn relation(&self, name: &RelationName) -> Result<Option<Relation>> {
         let model = self.service.model.as_ref().map_err(unservable)?;
         let card = name.name.parse().ok().and_then(|index: usize| model.cards().get(index));
-        card.map(|card| self.cards.declared(self.service, model, card)).transpose()
+        let as_served = |relation: Relation| Relation { query: as_served(relation.query), ..relation };
+        card.map(|card| self.cards.declared(self.service, model, card).map(as_served)).transpose()
     }
 
     fn user_type(&self, _: Option<&str>, _: &str) -> Option<Type> {

@@ -9,6 +9,7 @@
 
 mod cards;
 mod check;
+mod collate;
 mod conceal;
 mod engine;
 mod estimate;

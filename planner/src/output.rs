@@ -50,11 +50,13 @@ impl Encoder {
 
 /// Whether the client would read the same bytes from a source, whose settings are the defaults.
 pub fn can_relay(columns: &[OutputColumn], formats: &[Format], context: &Context) -> bool {
+    // The binary form of an array names the type of its elements.
+    let is_alike = |ty: &Type| ty.element_ref().is_none() || !ty.is_defined_by_source();
     !columns.is_empty()
-        && columns
-            .iter()
-            .zip(formats)
-            .all(|(column, format)| *format == Format::Binary || context.formats_as_default(&column.ty))
+        && columns.iter().zip(formats).all(|(column, format)| {
+            *format == Format::Binary && is_alike(&column.ty)
+                || *format == Format::Text && context.formats_as_default(&column.ty)
+        })
 }
 
 /// A result is never cut short: the row past the limit is an error, which a client that stops sooner never meets.

@@ -12,6 +12,7 @@ use scrim_sql::{Catalog, Relation, RelationName};
 use scrim_types::{Error, FIRST_USER_OID, Result, Type, error};
 
 use crate::cards::{Cards, leave_out_children, qualified_name, shorten_names, unservable};
+use crate::collate::{Collations, in_service};
 use crate::conceal::settle_order_in_card;
 use crate::plan::RowLimits;
 use crate::results::ResultCache;
@@ -55,6 +56,14 @@ impl<'a> Resolver<'a> {
             service.model.as_deref().ok().map(|model| (service, model, model.card(*id)))
         };
         self.found.borrow().iter().filter_map(card).collect()
+    }
+
+    /// A statement's default is that of the service which is its database, or else the one that the user's share.
+    pub fn collations(&self) -> Collations<'a> {
+        let Settings { rights, database, .. } = &*self.scope.settings;
+        let own = self.snapshot.service(rights, database, true);
+        let home = own.map_or_else(|| self.snapshot.services(rights).collect(), |service| vec![service]);
+        Collations::new(self.snapshot, self.cards, home)
     }
 
     pub fn limits(&self) -> RowLimits {
@@ -139,6 +148,7 @@ impl Catalog for Resolver<'_> {
         }
         shorten_names(&mut relation.query.columns);
         settle_order_in_card(&mut relation.query.plan);
+        relation.query.plan = in_service(relation.query.plan, service);
         let oid = self.snapshot.card_oid(&self.scope.settings.rights, service, card);
         relation.query.columns.iter_mut().flat_map(|column| &mut column.origin).for_each(|origin| origin.0 = oid);
         Ok(Some(relation))

@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub masks: Masks,
     /// Two may have one name, where a service keeps its model from an earlier reading of the project.
     sources: Vec<Connected>,
+    /// By the name of the service whose cards read them.
+    connections: HashMap<String, Vec<Arc<Connection>>>,
     pub listings: Listings,
     /// By the name of the service.
     pub caches: HashMap<String, ResultCache>,
@@ -38,17 +40,14 @@ impl Snapshot {
     pub fn new(project: Project, masking_key: [u8; 32]) -> Self {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
         let mut tables: HashMap<*const Connection, (&Arc<Connection>, Vec<TableName>)> = HashMap::new();
-        for card in project.services().iter().flat_map(|service| &service.model).flat_map(|model| model.cards()) {
-            let wanted = match &card.definition {
-                Ok(Definition::Table(table)) => vec![(&table.connection, table_name(table))],
-                Ok(Definition::Pipeline(pipeline)) => {
-                    pipeline.queries().map(|query| (&query.connection, NativeSql::new(query).table_name())).collect()
-                }
-                Ok(Definition::Native(query)) => vec![(&query.connection, NativeSql::new(query).table_name())],
-                _ => Vec::new(),
-            };
-            for (connection, name) in wanted {
+        let mut connections: HashMap<String, Vec<Arc<Connection>>> = HashMap::new();
+        for service in project.services() {
+            let own = connections.entry(service.name.clone()).or_default();
+            for (connection, name) in service.model.iter().flat_map(|model| model.cards()).flat_map(tables_read) {
                 tables.entry(Arc::as_ptr(connection)).or_insert_with(|| (connection, Vec::new())).1.push(name);
+                if !own.iter().any(|known| Arc::ptr_eq(known, connection)) {
+                    own.push(connection.clone());
+                }
             }
         }
         // A vault's feeds may be in no service, and policies ask what they read.
@@ -76,6 +75,7 @@ impl Snapshot {
             project,
             masks: Masks::new(masking_key),
             sources,
+            connections,
             listings: Listings::default(),
         }
     }
@@ -87,6 +87,10 @@ impl Snapshot {
 
     pub fn source(&self, connection: &Arc<Connection>) -> Result<&Arc<Source>> {
         Ok(&self.connected(connection)?.source)
+    }
+
+    pub fn connections_of(&self, service: &Service) -> &[Arc<Connection>] {
+        self.connections.get(&service.name).map_or(&[], Vec::as_slice)
     }
 
     /// See [`Source::for_lineage`].
@@ -150,6 +154,17 @@ impl Snapshot {
                 join_all(missing.into_iter().map(|source| async move { (source.id, source.describe().await) })).await,
             );
         }
+    }
+}
+
+fn tables_read(card: &Card) -> Vec<(&Arc<Connection>, TableName)> {
+    match &card.definition {
+        Ok(Definition::Table(table)) => vec![(&table.connection, table_name(table))],
+        Ok(Definition::Pipeline(pipeline)) => {
+            pipeline.queries().map(|query| (&query.connection, NativeSql::new(query).table_name())).collect()
+        }
+        Ok(Definition::Native(query)) => vec![(&query.connection, NativeSql::new(query).table_name())],
+        _ => Vec::new(),
     }
 }
 

@@ -1,15 +1,15 @@
 //! What a kind of source can compute exactly, and how that is written there.
 //!
-//! Each method is an allow-list. `None` means that the source might give another answer than PostgreSQL in
-//! collation C, and the work then stays in the gateway.
+//! Each method is an allow-list. `None` means that the source might give another answer than PostgreSQL, and
+//! the work then stays in the gateway.
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use scrim_functions::Comparison;
-use scrim_sql::plan::{AggregateCall, Expr};
+use scrim_sql::plan::{AggregateCall, Expr, Vocabulary};
 use scrim_types::quoting;
-use scrim_types::{Type, Value};
+use scrim_types::{Collation, Type, Value};
 
 use crate::pattern::PatternForm;
 use crate::table::SourceColumn;
@@ -21,6 +21,10 @@ pub struct Term {
     pub ty: Type,
     pub origin: Origin,
     pub not_null: bool,
+    /// That under which the operator above is to compare it. Without one, bytes are compared.
+    pub collation: Option<Collation>,
+    /// The source's name for the collation that an index on it would have.
+    pub indexed_in: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +39,7 @@ pub enum Origin {
 
 impl Term {
     pub fn computed(sql: String, ty: &Type) -> Self {
-        Self { sql, ty: ty.clone(), origin: Origin::Computed, not_null: false }
+        Self { sql, ty: ty.clone(), origin: Origin::Computed, not_null: false, collation: None, indexed_in: None }
     }
 
     pub fn column(&self) -> Option<&Arc<SourceColumn>> {
@@ -54,6 +58,8 @@ pub enum Purpose {
     Order,
     Grouping,
     Sorting,
+    /// `ILIKE` and regular expressions, against each of a list.
+    Letters,
 }
 
 pub struct Abilities {
@@ -97,6 +103,40 @@ pub trait Dialect: Debug + Send + Sync {
 
     /// The form in which the source compares the value as PostgreSQL does. It is null exactly when the value is.
     fn key(&self, term: &Term, purpose: Purpose) -> Option<String>;
+
+    /// Both sides of a comparison in their [key](Self::key) form, around its operator. `right` may be an array.
+    fn operands(&self, left: &Term, operator: &str, right: &Term, purpose: Purpose) -> Option<[String; 3]> {
+        Some([self.key(left, purpose)?, operator.to_owned(), self.key(right, purpose)?])
+    }
+
+    /// The one that the source calls `name`, or else its default. Only a dialect that has any is given a term with one.
+    fn collation(&self, _name: Option<&str>) -> Option<Collation> {
+        None
+    }
+
+    fn vocabulary(&self) -> Option<&Arc<Vocabulary>> {
+        None
+    }
+
+    /// The form in which a value is sent to the gateway.
+    fn output(&self, term: &Term) -> Option<String> {
+        Some(term.sql.clone())
+    }
+
+    /// The one that a client calls `name`.
+    fn collation_named(&self, _name: &str) -> Option<Collation> {
+        None
+    }
+
+    /// What a query that groups by the [key](Self::key) of a term with a collation selects for it.
+    fn group_value(&self, _term: &Term) -> Option<String> {
+        None
+    }
+
+    /// The result of an aggregate or window function, as an operand.
+    fn result(&self, sql: String, ty: &Type) -> Term {
+        Term::computed(sql, ty)
+    }
 
     /// Whether the plain comparison holds wherever that of the keys does. It is then sent too, to reach an index.
     fn is_lookup(&self, _comparison: Comparison, _left: &Term, _right: &Term) -> bool {

@@ -42,6 +42,6 @@ pub use schema::{ForeignKey, Schema, SchemaColumn, SchemaTable};
 pub use source::{Description, Source, SourceId};
 pub use statement::{BATCH_BYTES, BATCH_ROWS, Batches, Format, Part, RowChunk, RowChunks, Statement, produced_by};
 pub use storage::DataFile;
-pub use table::{Fallible, NativeJoin, SourceColumn, SourceTable, TableName};
+pub use table::{ColumnCollation, Fallible, NativeJoin, SourceColumn, SourceTable, TableName};
 pub use token_table::{HASHED_KEY_PREFIX, TokenKey, TokenTable};
 pub use vault::read_vault_secret;

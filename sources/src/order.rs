@@ -11,7 +11,7 @@ use scrim_types::Type;
 use crate::table::{Role, Search, SourceColumn, SourceTable, Storage};
 
 /// What the source says of how it keeps a table.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Arrangement {
     /// Sorts the rows as they were inserted.
     pub insertion: Option<Arc<SourceColumn>>,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use scrim_catalog::{Connection, Target};
-use scrim_types::{Error, Reader, Result, Type, Value};
+use scrim_types::{Collation, Error, Provider, Reader, Result, Type, Value};
 
 use crate::definitions::{Definitions, Queries};
 use crate::dialect::Dialect;
@@ -143,7 +143,8 @@ impl Survey {
         let same = |(name, own): (&TableName, &Layout)| {
             other.tables.get(name).is_some_and(|theirs| {
                 let growth = theirs.rows.unwrap_or(1.0) / own.rows.unwrap_or(1.0);
-                (&own.from, &own.columns) == (&theirs.from, &theirs.columns) && (0.1..10.0).contains(&growth)
+                (&own.from, &own.columns, &own.arrangement) == (&theirs.from, &theirs.columns, &theirs.arrangement)
+                    && (0.1..10.0).contains(&growth)
             })
         };
         format!("{:?}", self.dialect) == format!("{:?}", other.dialect)
@@ -161,6 +162,8 @@ pub struct Source {
     pub(crate) driver: Arc<dyn Driver>,
     question: Question,
     latest: Mutex<Option<Arc<Description>>>,
+    /// That of its last answer. It outlives a failure, so that no order changes while the source is down.
+    default_collation: Mutex<Option<Collation>>,
     /// Held while the source is being asked, so that statements which arrive together share the answer.
     asking: tokio::sync::Mutex<()>,
 }
@@ -217,6 +220,11 @@ impl Description {
         }
     }
 
+    /// As a `COLLATE` clause names it, without a schema.
+    pub fn collation_named(&self, name: &str) -> Option<Collation> {
+        self.survey().ok()?.dialect.collation_named(name)
+    }
+
     fn survey(&self) -> Result<&Survey> {
         match self.outcome.as_ref().map_err(Clone::clone)? {
             Answer::Layouts(survey) => Ok(survey),
@@ -271,7 +279,15 @@ impl Source {
     fn asking(name: String, driver: Arc<dyn Driver>, question: Question) -> Arc<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let id = SourceId(IDS.fetch_add(1, Ordering::Relaxed));
-        Arc::new(Self { id, name, driver, question, latest: Mutex::default(), asking: Default::default() })
+        Arc::new(Self {
+            id,
+            name,
+            driver,
+            question,
+            latest: Mutex::default(),
+            default_collation: Mutex::default(),
+            asking: Default::default(),
+        })
     }
 
     fn latest(&self) -> Option<Arc<Description>> {
@@ -294,6 +310,9 @@ impl Source {
             Question::Lineage => self.driver.clone().lineage().await.map(Answer::Lineage),
             Question::Definitions(queries) => Definitions::read(&self.driver, queries).await.map(Answer::Definitions),
         };
+        if let Ok(Answer::Layouts(survey)) = &outcome {
+            *self.default_collation.lock().unwrap_or_else(PoisonError::into_inner) = survey.dialect.collation(None);
+        }
         if let Err(error) = &outcome {
             tracing::warn!(source = ?self.name, error = ?error.message, "could not describe a source");
         }
@@ -319,6 +338,18 @@ impl Source {
             }
         }
         Ok(survey)
+    }
+
+    /// If the source has never answered, each use of the result fails as `description` did.
+    pub fn default_collation(&self, description: &Description) -> Collation {
+        let known = self.default_collation.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        match (known, description.survey()) {
+            (None, Err(error)) => {
+                let message = "text has the collation of the service's PostgreSQL source, which has not answered yet";
+                Collation::new(Provider::Other("default".into()), true).refused(Error::new(error.state, message))
+            }
+            (known, _) => known.unwrap_or_else(|| Collation::unicode().clone()),
+        }
     }
 
     /// `name` is one of those that the source was made with.

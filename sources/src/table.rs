@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use scrim_functions::Comparison;
-use scrim_sql::plan::Table;
-use scrim_types::{Result, Type, Value, error};
+use scrim_sql::plan::{Table, Vocabulary};
+use scrim_types::{Collation, Result, Type, Value, error};
 
 use crate::dialect::{Dialect, Origin, Term};
 use crate::order::Arrangement;
@@ -36,9 +36,15 @@ pub struct SourceColumn {
     pub(crate) reading: Option<(String, String)>,
     pub(crate) storage: Storage,
     pub(crate) search: Search,
-    /// Where the source can compare only columns that share one.
+    /// Its name at the source. For PostgreSQL, `None` is the database's default.
     pub(crate) collation: Option<String>,
     pub(crate) role: Role,
+}
+
+pub enum ColumnCollation {
+    /// Its database's, which yields to another column's own.
+    Default(Collation),
+    Own(Collation),
 }
 
 /// What a plan reads a column for.
@@ -149,7 +155,11 @@ impl std::fmt::Debug for SourceTable {
     }
 }
 
-impl Table for SourceTable {}
+impl Table for SourceTable {
+    fn vocabulary(&self) -> Option<&Arc<Vocabulary>> {
+        self.dialect.vocabulary()
+    }
+}
 
 /// One table of a query whose filter is written in the source's own dialect.
 pub struct NativeJoin<'a> {
@@ -191,6 +201,12 @@ impl SourceTable {
         is_parent.then(|| Self { from: format!("ONLY {}", self.from), has_children: false, ..self.clone() })
     }
 
+    /// `None` unless the source is PostgreSQL. The others' collations are not served.
+    pub fn collation(&self, position: usize) -> Option<ColumnCollation> {
+        let name = self.columns[position].collation.as_deref();
+        self.dialect.collation(name).map(if name.is_some() { ColumnCollation::Own } else { ColumnCollation::Default })
+    }
+
     /// See [`Description::doubt`].
     pub fn doubt(&self) {
         self.description.doubt();
@@ -200,7 +216,8 @@ impl SourceTable {
         let column = &self.columns[position];
         let name = format!("{alias}.{}", self.dialect.quote(&column.name));
         let sql = column.reading.as_ref().map_or(name.clone(), |(before, after)| format!("{before}{name}{after}"));
-        Term { sql, ty: column.ty.clone(), origin: Origin::Column(column.clone()), not_null: column.not_null }
+        let (origin, indexed_in) = (Origin::Column(column.clone()), column.collation.clone());
+        Term { origin, indexed_in, not_null: column.not_null, ..Term::computed(sql, &column.ty) }
     }
 
     /// Joins tables of one source under a filter that only that source can read. The result has `outputs`.

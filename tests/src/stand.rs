@@ -107,6 +107,8 @@ impl Stand {
             };
             project.service(placement, &homes.into_iter().chain([("rich", "pg")]).map(card).collect::<Vec<_>>());
         }
+        // The reference sorts by byte, and the placements must agree with each other.
+        project.write("scrim.toml", "collation = \"C\"");
         let gateway = Gateway::start(&project);
         gateway.manage("user change reader --workspace work");
         Self { gateway, postgres, reference: apart, mariadb, project }

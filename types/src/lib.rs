@@ -1,4 +1,4 @@
-//! PostgreSQL 15's types, in a UTF-8 database with collation `C`.
+//! PostgreSQL 15's types and collations, in a UTF-8 database.
 //!
 //! A datum has four forms, and a [`Type`] converts between them:
 //!
@@ -14,6 +14,7 @@ mod error;
 mod array;
 mod batch;
 mod codec;
+mod collation;
 mod column;
 mod context;
 pub mod datetime;
@@ -30,6 +31,7 @@ mod value;
 pub use array::{Array, Dimension};
 pub use batch::Batch;
 pub use codec::{bytea, float, is_space, utf8};
+pub use collation::{CharacterClass, Collation, Letters, Provider};
 pub use column::{Builder, Reader, Vector};
 pub use context::{ByteaOutput, Context, DateFormat, DateOrder, DateStyle, IntervalStyle, Session};
 pub use datetime::{Interval, TimeTz, TimeZone};
@@ -38,5 +40,5 @@ pub use json::Jsonb;
 pub use numeric::{Numeric, Rounding};
 pub use oid::{FIRST_USER_OID, stable_oid};
 pub use sqlstate::SqlState;
-pub use ty::{Category, EnumType, Field, Pseudo, RegKind, Type, character_length, numeric_precision_scale};
+pub use ty::{Category, EnumType, Field, OpaqueType, Pseudo, RegKind, Type, character_length, numeric_precision_scale};
 pub use value::{MAX_VALUE_BYTES, Value, check_size};

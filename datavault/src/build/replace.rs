@@ -105,8 +105,8 @@ impl Builder<'_> {
 
     fn definition(&self, OutputColumn { name, ty, typmod, .. }: &OutputColumn, is_hash: bool) -> Result<String> {
         let type_name = match ty {
-            // A source's enum is not a type of the target.
-            Type::Enum(_) => "text".to_owned(),
+            // A source's own type is not one of the target.
+            _ if ty.is_defined_by_source() => "text".to_owned(),
             // Without a length, `character` would mean one.
             Type::Bpchar if *typmod < 0 => "bpchar".to_owned(),
             _ => ty.display(*typmod),

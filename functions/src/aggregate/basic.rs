@@ -66,8 +66,8 @@ pub(super) fn declare(t: &mut Table) {
         (keep(|best, row| extreme(best, row, Ordering::Less)), keep(|best, row| extreme(best, row, Ordering::Greater)));
     t.add("min(T) T for float4 float8", reduce(|a: f64, b| Ok(if a < b || b.is_nan() { a } else { b }))).leakproof();
     t.add("max(T) T for float4 float8", reduce(|a: f64, b| Ok(if a > b || a.is_nan() { a } else { b }))).leakproof();
-    t.add("min(T) T for text bpchar timetz interval anyarray anyenum", least).leakproof();
-    t.add("max(T) T for text bpchar timetz interval anyarray anyenum", greatest).leakproof();
+    t.add("min(T) T for text bpchar citext timetz interval anyarray anyenum", least).leakproof().collated();
+    t.add("max(T) T for text bpchar citext timetz interval anyarray anyenum", greatest).leakproof().collated();
     t.add("bool_and/every(bool) bool", keep(|best, row| extreme(best, row, Ordering::Less))).leakproof();
     t.add("bool_or(bool) bool", keep(|best, row| extreme(best, row, Ordering::Greater))).leakproof();
     t.add("any_value(anyelement) anyelement", keep(first)).leakproof().internal();
@@ -123,7 +123,10 @@ fn first(kept: &mut Value, row: Args) -> Result<()> {
 /// Of equal values that print differently, PostgreSQL keeps the last, except for `character`.
 fn extreme(best: &mut Value, row: Args, better: Ordering) -> Result<()> {
     let (ty, value) = (&row.call.args[0], &row.values[0]);
-    let order = ty.compare(value, best);
+    let order = match &row.call.collation {
+        collation if collation.orders_by_bytes() => ty.compare(value, best),
+        collation => ty.compare(&collation.stand_in(ty, value.clone())?, &collation.stand_in(ty, best.clone())?),
+    };
     if best.is_null() || order == better || (order.is_eq() && !matches!(ty, Type::Bpchar | Type::Text)) {
         *best = value.clone();
     }

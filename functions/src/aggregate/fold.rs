@@ -135,8 +135,13 @@ where
     fn update(&mut self, context: &Context, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
         grow(&mut self.states, group_count);
         let vectors = [Vector::from(args.first().ok_or_else(wrong_type)?.clone())];
-        let column =
-            L::column(&mut Lanes { returns: &self.call.returns, context, vectors: &vectors }).ok_or_else(wrong_type)?;
+        let column = L::column(&mut Lanes {
+            returns: &self.call.returns,
+            collation: &self.call.collation,
+            context,
+            vectors: &vectors,
+        })
+        .ok_or_else(wrong_type)?;
         let mut take = |row: usize| (self.step)(&mut self.states[groups[row]], L::get(&column, row)?);
         match args[0].nulls() {
             Some(nulls) => nulls.valid_indices().try_for_each(&mut take),

@@ -6,7 +6,7 @@ mod rules;
 
 pub(crate) use number::numeric_to_float;
 pub use rules::{Coercion, can_cast, common_type};
-use scrim_types::{Builder, Category, Context, Error, Jsonb, Numeric, Reader, Result, Type, Value, Vector};
+use scrim_types::{Builder, Category, Collation, Context, Error, Jsonb, Numeric, Reader, Result, Type, Value, Vector};
 
 use crate::kernel::{Kernel, Lanes, budget};
 
@@ -41,7 +41,8 @@ impl Cast {
     pub fn invoke(&self, context: &Context, input: &Vector) -> Result<Vector> {
         use Type::*;
         let (rows, context) = (input.array.len(), &*context.pinned_if(self.is_pinned));
-        let lanes = Lanes { returns: &self.to, context, vectors: std::slice::from_ref(input) };
+        let lanes =
+            Lanes { returns: &self.to, collation: Collation::c(), context, vectors: std::slice::from_ref(input) };
         let array = match (&self.from, &self.to) {
             _ if self.is_relabeling() => Ok(input.array.clone()),
             _ if self.typmod >= 0 => self.invoke_by_row(context, input),
@@ -77,8 +78,10 @@ impl Cast {
             && (self.from == self.to
                 || matches!(
                     (&self.from, &self.to),
-                    (Unknown | Text | Varchar | Name | Json | NodeTree | Enum(_), Text | Varchar | Bpchar)
-                        | (Oid | Reg(_), Oid | Reg(_) | Int8)
+                    (
+                        Unknown | Text | Varchar | Citext | Name | Json | NodeTree | Enum(_),
+                        Text | Varchar | Bpchar | Citext
+                    ) | (Oid | Reg(_), Oid | Reg(_) | Int8)
                 ))
     }
 
@@ -105,13 +108,22 @@ impl Cast {
         self.is_relabeling()
             || match (&self.from, &self.to) {
                 (Unknown | Text | Varchar | Bpchar | Name | Char, Text | Varchar | Bpchar | Name | Char) => true,
-                (Bool | Int2 | Int4 | Int8 | Float4 | Float8 | Numeric | Uuid, Text | Varchar | Bpchar) => true,
+                (Bool | Int2 | Int4 | Int8 | Float4 | Float8 | Numeric | Uuid | Opaque(_), Text | Varchar | Bpchar) => {
+                    true
+                }
                 (Date | Time | Timestamp | TimestampTz | Interval, Text | Varchar | Bpchar) => true,
                 (Int2 | Int4 | Int8, Numeric) | (Float4 | Float8, Numeric) => self.typmod < 0,
                 (Int2, Int4 | Int8 | Oid) | (Int4, Int8 | Oid | Bool) | (Int2 | Int4 | Int8, Float4 | Float8) => true,
                 (Bool, Int4) | (Float4, Float8) | (Timestamp, Date | Time) | (Time, Interval) => true,
                 _ => false,
             }
+    }
+
+    /// The gateway can only make text of an opaque value.
+    pub fn needs_source(&self) -> bool {
+        let is_opaque = |ty: &Type| ty.element_ref().unwrap_or(ty).is_opaque();
+        let makes_text = self.to.element_ref().unwrap_or(&self.to).category() == Category::String;
+        self.from != self.to && (is_opaque(&self.to) || is_opaque(&self.from) && !makes_text)
     }
 
     /// Whether it reads the context.
@@ -137,18 +149,24 @@ fn reads_context(from: &Type, to: &Type) -> bool {
 }
 
 pub(crate) fn convert(from: &Type, to: &Type, value: Value, context: &Context) -> Result<Value> {
-    use Type::{Bpchar, Char, Name, Text, Varchar};
-    let from_text = matches!(from, Type::Unknown | Text | Varchar | Bpchar | Name);
-    let to_text = matches!(to, Text | Varchar | Bpchar | Name);
+    use Type::{Bpchar, Char, Citext, Name, Text, Varchar};
+    let from_text = matches!(from, Type::Unknown | Text | Varchar | Bpchar | Citext | Name);
+    let to_text = matches!(to, Text | Varchar | Bpchar | Citext | Name);
     Ok(match (value, to) {
         (value, _) if value.is_null() || from == to => value,
-        (Value::Text(mut text), Text | Varchar | Name | Char) if *from == Bpchar => {
+        (Value::Text(printed), _) if let (Type::Opaque(it), true) = (from, to_text) => {
+            convert(&Text, to, it.as_text(printed).into(), context)?
+        }
+        _ if from.is_opaque() || to.is_opaque() => {
+            bail!(FEATURE_NOT_SUPPORTED, "a cast from {from} to {to} can be computed only by a source")
+        }
+        (Value::Text(mut text), Text | Varchar | Citext | Name | Char) if *from == Bpchar => {
             text.truncate(text.trim_end_matches(' ').len());
             convert(&Text, to, text.into(), context)?
         }
-        (text, Text | Varchar | Bpchar) if from_text => text,
+        (text, Text | Varchar | Bpchar | Citext) if from_text => text,
         (Value::Text(text), _) if from_text => to.parse(&text, -1, context)?,
-        (Value::Bool(value), Text | Varchar | Bpchar) => value.to_string().into(),
+        (Value::Bool(value), Text | Varchar | Bpchar | Citext) => value.to_string().into(),
         (Value::Bool(value), Type::Int4) => i64::from(value).into(),
         (byte @ Value::Text(_), Type::Int4) => i64::from(byte.to_byte() as i8).into(),
         (Value::Array(array), Type::Array(element)) => {

@@ -32,6 +32,7 @@ fn needed(from: &Type, to: &Type) -> Option<Coercion> {
         | (Text | Varchar, Reg(RegKind::Class))
         | (Text | Varchar | Bpchar, Text | Varchar | Bpchar | Name)
         | (Name | Char | NodeTree, Text)
+        | (Citext, Text | Varchar)
         | (Date, Timestamp | TimestampTz)
         | (Timestamp, TimestampTz)
         | (Time, TimeTz | Interval) => Implicit,

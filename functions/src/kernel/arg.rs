@@ -1,7 +1,7 @@
 //! Parameters that a closure can take from a row of values.
 
 use scrim_types::json::Raw;
-use scrim_types::{Array, Context, Interval, Jsonb, Numeric, Result, TimeTz, Type, Value};
+use scrim_types::{Array, Collation, Context, Interval, Jsonb, Numeric, Result, TimeTz, Type, Value};
 
 use crate::Call;
 
@@ -89,6 +89,21 @@ impl Arg for &Context {
 
     fn take<'a>(args: &mut Args<'a>) -> Option<&'a Context> {
         Some(args.context)
+    }
+}
+
+/// A text with the collation of the call.
+#[derive(Clone, Copy)]
+pub(crate) struct Collated<'a> {
+    pub text: &'a str,
+    pub collation: &'a Collation,
+}
+
+impl Arg for Collated<'_> {
+    type Of<'a> = Collated<'a>;
+
+    fn take<'a>(args: &mut Args<'a>) -> Option<Collated<'a>> {
+        Some(Collated { text: <&str>::take(args)?, collation: &args.call.collation })
     }
 }
 

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use arrow::array::{AsArray, BinaryViewArray, StringViewArray};
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
-use scrim_types::{Context, Interval, Numeric, Result, Type, Value, Vector};
+use scrim_types::{Collation, Context, Interval, Numeric, Result, Type, Value, Vector};
 
-use super::{Arg, wrong_type};
+use super::{Arg, Collated, wrong_type};
 
 /// The arguments of a batch that have yet to be taken.
 pub(crate) struct Lanes<'a> {
     pub returns: &'a Type,
+    pub collation: &'a Collation,
     pub context: &'a Context,
     pub vectors: &'a [Vector],
 }
@@ -85,6 +86,19 @@ impl Lane for &str {
     #[inline(always)]
     fn get<'a>(column: &Self::Column<'a>, row: usize) -> Result<Self::Of<'a>> {
         Ok(column.data.value(row & column.mask))
+    }
+}
+
+impl Lane for Collated<'_> {
+    type Column<'a> = (Column<&'a StringViewArray>, &'a Collation);
+
+    fn column<'a>(lanes: &mut Lanes<'a>) -> Option<Self::Column<'a>> {
+        Some((<&str>::column(lanes)?, lanes.collation))
+    }
+
+    #[inline(always)]
+    fn get<'a>((column, collation): &Self::Column<'a>, row: usize) -> Result<Self::Of<'a>> {
+        Ok(Collated { text: <&str>::get(column, row)?, collation })
     }
 }
 

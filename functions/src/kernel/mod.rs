@@ -9,7 +9,7 @@ mod output;
 
 use std::sync::Arc;
 
-pub(crate) use arg::{Arg, Args, Typed, Variadic};
+pub(crate) use arg::{Arg, Args, Collated, Typed, Variadic};
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 pub(crate) use lane::{Lane, Lanes};
@@ -51,7 +51,9 @@ impl Scalar {
         args: &[Vector],
         rows: usize,
     ) -> Option<Result<ArrayRef>> {
-        self.batch.as_ref().map(|batch| batch(Lanes { returns: &call.returns, context, vectors: args }, rows))
+        self.batch.as_ref().map(|batch| {
+            batch(Lanes { returns: &call.returns, collation: &call.collation, context, vectors: args }, rows)
+        })
     }
 }
 

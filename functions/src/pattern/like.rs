@@ -3,6 +3,7 @@
 use scrim_types::Result;
 
 use super::escape_character;
+use crate::kernel::Collated;
 use crate::table::Table;
 
 pub(super) fn declare(t: &mut Table) {
@@ -10,10 +11,18 @@ pub(super) fn declare(t: &mut Table) {
     t.kernel("!~~(T, text) bool for text bpchar name", |s: &str, pattern: &str| {
         like::<false>(s, pattern).map(|it| !it)
     });
-    t.kernel("~~*(T, text) bool for text bpchar name", |s: &str, pattern: &str| like::<true>(s, pattern));
-    t.kernel("!~~*(T, text) bool for text bpchar name", |s: &str, pattern: &str| {
-        like::<true>(s, pattern).map(|it| !it)
-    });
+    t.kernel(
+        "~~*(text, text) bool; ~~*(bpchar, text) bool; ~~*(name, text) bool; \
+         ~~ ~~*(citext, text) bool; ~~ ~~*(citext, citext) bool",
+        ilike,
+    )
+    .collated();
+    t.kernel(
+        "!~~*(text, text) bool; !~~*(bpchar, text) bool; !~~*(name, text) bool; \
+         !~~ !~~*(citext, text) bool; !~~ !~~*(citext, citext) bool",
+        |s: &str, pattern: Collated| ilike(s, pattern).map(|it| !it),
+    )
+    .collated();
     t.scalar("~~(bytea, bytea) bool", |bytes: &[u8], pattern: &[u8]| matches::<false>(bytes, pattern, |_| 1));
     t.scalar("!~~(bytea, bytea) bool", |bytes: &[u8], pattern: &[u8]| {
         matches::<false>(bytes, pattern, |_| 1).map(|it| !it)
@@ -29,6 +38,14 @@ pub(super) fn declare(t: &mut Table) {
 #[inline]
 fn like<const FOLD_CASE: bool>(text: &str, pattern: &str) -> Result<bool> {
     matches::<FOLD_CASE>(text.as_bytes(), pattern.as_bytes(), |first| first.leading_ones().max(1) as usize)
+}
+
+#[inline]
+fn ilike(text: &str, pattern: Collated) -> Result<bool> {
+    match pattern.collation.letters()? {
+        letters if letters.are_plain_in(text) && letters.are_plain_in(pattern.text) => like::<true>(text, pattern.text),
+        letters => like::<false>(&letters.lower(text), &letters.lower(pattern.text)),
+    }
 }
 
 /// Only the latest `%` ever needs to take more, so there is one point to return to and no recursion.

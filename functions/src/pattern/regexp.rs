@@ -4,6 +4,7 @@ use scrim_types::{Array, Result, check_size};
 
 use super::regex::{Match, Options, Regex};
 use crate::call::{Rows, rows};
+use crate::kernel::Collated;
 use crate::string::{length, offset};
 use crate::table::Table;
 
@@ -11,42 +12,98 @@ type Flags<'a> = Option<&'a str>;
 type Number = Option<i64>;
 
 pub(super) fn declare(t: &mut Table) {
-    t.kernel("~(T, text) bool for text bpchar name", |s: &str, pattern: &str| is_match(s, pattern, false));
-    t.kernel("!~(T, text) bool for text bpchar name", |s: &str, pattern: &str| {
+    t.collated(|t| {
+        declare_for_text(t);
+        declare_for_citext(t);
+    });
+}
+
+fn declare_for_text(t: &mut Table) {
+    t.kernel("~(T, text) bool for text bpchar name", |s: &str, pattern: Collated| is_match(s, pattern, false));
+    t.kernel("!~(T, text) bool for text bpchar name", |s: &str, pattern: Collated| {
         is_match(s, pattern, false).map(|it| !it)
     });
-    t.kernel("~*(T, text) bool for text bpchar name", |s: &str, pattern: &str| is_match(s, pattern, true));
-    t.kernel("!~*(T, text) bool for text bpchar name", |s: &str, pattern: &str| {
-        is_match(s, pattern, true).map(|it| !it)
-    });
+    t.kernel(
+        "~*(text, text) bool; ~*(bpchar, text) bool; ~*(name, text) bool; \
+         ~ ~*(citext, text) bool; ~ ~*(citext, citext) bool",
+        |s: &str, pattern: Collated| is_match(s, pattern, true),
+    );
+    t.kernel(
+        "!~*(text, text) bool; !~*(bpchar, text) bool; !~*(name, text) bool; \
+         !~ !~*(citext, text) bool; !~ !~*(citext, citext) bool",
+        |s: &str, pattern: Collated| is_match(s, pattern, true).map(|it| !it),
+    );
     t.scalar("substring(text, text) text", substring);
-    t.scalar("regexp_like(text, text, text?) bool", |s: &str, pattern: &str, flags: Flags| {
+    t.scalar("regexp_like(text, text, text?) bool", |s: &str, pattern: Collated, flags: Flags| {
         single(pattern, flags)?.is_match(s)
     });
     t.scalar("regexp_count(text, text, int4?, text?) int4", count);
     t.scalar("regexp_instr(text, text, int4?, int4?, int4?, text?, int4?) int4", instr);
     t.scalar("regexp_substr(text, text, int4?, int4?, text?, int4?) text", substr);
-    t.scalar("regexp_match(text, text, text?) _text", |s: &str, pattern: &str, flags: Flags| {
+    t.scalar("regexp_match(text, text, text?) _text", |s: &str, pattern: Collated, flags: Flags| {
         Ok(single(pattern, flags)?.find(s, 0)?.map(|found| captured(s, &found)))
     });
     t.set("regexp_matches(text, text, text?) _text", matches);
     t.scalar(
         "regexp_replace(text, text, text) text; regexp_replace(text, text, text, text) text",
-        |s: &str, pattern: &str, with: &str, flags: Flags| replace(s, pattern, with, None, None, flags),
+        |s: &str, pattern: Collated, with: &str, flags: Flags| replace(s, pattern, with, None, None, flags),
     );
     t.scalar("regexp_replace(text, text, text, int4, int4?, text?) text", replace);
     t.scalar("regexp_split_to_array(text, text, text?) _text", split);
-    t.set("regexp_split_to_table(text, text, text?) text", |s: &str, pattern: &str, flags: Flags| {
+    t.set("regexp_split_to_table(text, text, text?) text", |s: &str, pattern: Collated, flags: Flags| {
         rows(split(s, pattern, flags)?.into_elements())
     });
 }
 
-fn is_match(text: &str, pattern: &str, ignore_case: bool) -> Result<bool> {
+/// The extension's functions, which ignore case unless their flags ask for it.
+fn declare_for_citext(t: &mut Table) {
+    fn blind(flags: Flags) -> String {
+        format!("i{}", flags.unwrap_or_default())
+    }
+    t.scalar("regexp_match(citext, citext, text?) _text", |s: &str, pattern: Collated, flags: Flags| {
+        Ok(single(pattern, Some(&blind(flags)))?.find(s, 0)?.map(|found| captured(s, &found)))
+    })
+    .local();
+    t.set("regexp_matches(citext, citext, text?) _text", |s: &str, pattern: Collated, flags: Flags| {
+        matches(s, pattern, Some(&blind(flags)))
+    });
+    t.scalar(
+        "regexp_replace(citext, citext, text, text?) text",
+        |s: &str, pattern: Collated, with: &str, flags: Flags| {
+            replace(s, pattern, with, None, None, Some(&blind(flags)))
+        },
+    )
+    .local();
+    t.scalar("regexp_split_to_array(citext, citext, text?) _text", |s: &str, pattern: Collated, flags: Flags| {
+        split(s, pattern, Some(&blind(flags)))
+    })
+    .local();
+    t.set("regexp_split_to_table(citext, citext, text?) text", |s: &str, pattern: Collated, flags: Flags| {
+        rows(split(s, pattern, Some(&blind(flags)))?.into_elements())
+    });
+    t.scalar("replace(citext, citext, citext) text", |s: &str, part: Collated, with: &str| {
+        replace(s, part, with, None, None, Some("qgi"))
+    })
+    .local();
+    t.scalar("split_part(citext, citext, int4) text", |s: &str, part: Collated, number: i64| {
+        let parts = split(s, part, Some("qi"))?.into_elements();
+        Ok(usize::try_from(number - 1).ok().and_then(|at| parts.into_iter().nth(at)).unwrap_or_default())
+    })
+    .local();
+    t.scalar("strpos(citext, citext) int4", |s: &str, part: Collated| {
+        let letters = part.collation.letters()?;
+        let text = letters.lower(s);
+        Ok(text.find(&letters.lower(part.text)).map_or(0, |at| length(&text[..at]) + 1))
+    })
+    .local();
+}
+
+fn is_match(text: &str, pattern: Collated, ignore_case: bool) -> Result<bool> {
     Regex::cached(pattern, Options { ignore_case, ..Options::default() })?.is_match(text)
 }
 
 /// The expression, and whether the flags ask for every match.
-fn compile(pattern: &str, flags: Flags) -> Result<(std::rc::Rc<Regex>, bool)> {
+fn compile(pattern: Collated, flags: Flags) -> Result<(std::rc::Rc<Regex>, bool)> {
     let (mut options, flags) = (Options::default(), flags.unwrap_or_default());
     for flag in flags.chars().filter(|&flag| flag != 'g') {
         if !options.set(flag)? {
@@ -56,7 +113,7 @@ fn compile(pattern: &str, flags: Flags) -> Result<(std::rc::Rc<Regex>, bool)> {
     Ok((Regex::cached(pattern, options)?, flags.contains('g')))
 }
 
-fn single(pattern: &str, flags: Flags) -> Result<std::rc::Rc<Regex>> {
+fn single(pattern: Collated, flags: Flags) -> Result<std::rc::Rc<Regex>> {
     if flags.is_some_and(|flags| flags.contains('g')) {
         bail!(INVALID_PARAMETER_VALUE, "this function does not support the \"global\" option");
     }
@@ -85,19 +142,19 @@ fn captured(text: &str, found: &Match) -> Array {
         .collect()
 }
 
-pub(super) fn substring(text: &str, pattern: &str) -> Result<Option<String>> {
+pub(super) fn substring(text: &str, pattern: Collated) -> Result<Option<String>> {
     let found = single(pattern, None)?.find(text, 0)?;
     Ok(found.and_then(|found| found.part(1)).map(|span| text[span].to_owned()))
 }
 
-fn count(text: &str, pattern: &str, start: Number, flags: Flags) -> Result<usize> {
+fn count(text: &str, pattern: Collated, start: Number, flags: Flags) -> Result<usize> {
     let start = start_byte(text, start)?;
     single(pattern, flags)?.find_all(text, start).try_fold(0, |count, found| found.map(|_| count + 1))
 }
 
 fn locate(
     text: &str,
-    pattern: &str,
+    pattern: Collated,
     start: Number,
     nth: Number,
     flags: Flags,
@@ -113,7 +170,7 @@ fn locate(
 
 fn instr(
     text: &str,
-    pattern: &str,
+    pattern: Collated,
     start: Number,
     nth: Number,
     end: Number,
@@ -129,7 +186,7 @@ fn instr(
 
 fn substr(
     text: &str,
-    pattern: &str,
+    pattern: Collated,
     start: Number,
     nth: Number,
     flags: Flags,
@@ -138,7 +195,7 @@ fn substr(
     Ok(locate(text, pattern, start, nth, flags, group)?.map(|span| text[span].to_owned()))
 }
 
-fn matches(text: &str, pattern: &str, flags: Flags) -> Result<Rows> {
+fn matches(text: &str, pattern: Collated, flags: Flags) -> Result<Rows> {
     let ((regex, global), mut size) = (compile(pattern, flags)?, 0);
     let arrays = regex.find_all(text, 0).take(if global { usize::MAX } else { 1 }).map(|found| {
         let array = scrim_types::Value::from(captured(text, &found?));
@@ -149,7 +206,7 @@ fn matches(text: &str, pattern: &str, flags: Flags) -> Result<Rows> {
 }
 
 /// An `nth` of zero replaces every match.
-fn replace(text: &str, pattern: &str, with: &str, start: Number, nth: Number, flags: Flags) -> Result<String> {
+fn replace(text: &str, pattern: Collated, with: &str, start: Number, nth: Number, flags: Flags) -> Result<String> {
     let (start, given) = (start_byte(text, start)?, parameter("n", nth, 0)?);
     let (regex, global) = compile(pattern, flags)?;
     let nth = if nth.is_some() { given } else { usize::from(!global) };
@@ -182,7 +239,7 @@ fn expand(mut template: &str, text: &str, found: &Match, out: &mut String) -> Re
 }
 
 /// An empty match at either end, or next to another match, splits nothing.
-fn split(text: &str, pattern: &str, flags: Flags) -> Result<Array> {
+fn split(text: &str, pattern: Collated, flags: Flags) -> Result<Array> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for found in single(pattern, flags)?.find_all(text, 0) {
         let span = found?.span();

@@ -3,14 +3,16 @@
 use scrim_types::Result;
 
 use super::{escape_character, regexp};
+use crate::kernel::Collated;
 use crate::table::Table;
 
 pub(super) fn declare(t: &mut Table) {
     t.scalar("similar_to_escape(text, text?) text", to_regex);
     t.scalar("similar_escape(text, text) text", to_regex).takes_nulls();
-    t.scalar("substring(text, text, text) text", |text: &str, pattern: &str, escape: &str| {
-        regexp::substring(text, &to_regex(pattern, Some(escape))?)
-    });
+    t.scalar("substring(text, text, text) text", |text: &str, pattern: Collated, escape: &str| {
+        regexp::substring(text, Collated { text: &to_regex(pattern.text, Some(escape))?, ..pattern })
+    })
+    .collated();
 }
 
 /// Two escaped double quotes mark the part that `substring` gives. What precedes it takes as little as it can.

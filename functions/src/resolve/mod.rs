@@ -132,7 +132,10 @@ impl Request<'_> {
             }
         };
         let (args, arguments) = (0..types.len().max(function.args.len())).map(source).unzip();
-        Ok(Resolution { call: Call { function, args, returns, spread, is_pinned: false }, arguments })
+        Ok(Resolution {
+            call: Call { function, args, returns, spread, is_pinned: false, collation: Default::default() },
+            arguments,
+        })
     }
 
     fn describe(&self) -> String {

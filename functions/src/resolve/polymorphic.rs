@@ -40,7 +40,7 @@ fn bind(declared: &[Type], given: &[Type]) -> Option<Bindings> {
     }
     let is_array = |bound: &Option<Type>| bound.as_ref().is_some_and(|ty| ty.element_ref().is_some());
     let holds = |ty: &Type| match ty {
-        Type::Pseudo(Pseudo::AnyEnum) => matches!(bindings.element, Some(Type::Enum(_))),
+        Type::Pseudo(Pseudo::AnyEnum) => matches!(bindings.element, Some(Type::Enum(_) | Type::Opaque(_))),
         Type::Pseudo(Pseudo::AnyNonArray) => !is_array(&bindings.element),
         Type::Pseudo(Pseudo::AnyCompatibleNonArray | Pseudo::AnyCompatibleArray) => !is_array(&bindings.compatible),
         _ => true,

@@ -1,4 +1,4 @@
-//! Strings. Under collation `C`, only ASCII letters have a case.
+//! Strings.
 
 mod binary;
 mod encoding;
@@ -14,7 +14,7 @@ use scrim_types::{Context, Error, Result, Type, Value, bail, check_size};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::cast::convert;
-use crate::kernel::{Typed, Variadic};
+use crate::kernel::{Collated, Typed, Variadic};
 use crate::table::Table;
 
 pub(crate) fn declare(t: &mut Table) {
@@ -28,9 +28,9 @@ pub(crate) fn declare(t: &mut Table) {
     t.scalar("length/char_length/character_length(bpchar) int4", |s: &str| length(s.trim_end_matches(' '))).leakproof();
     t.kernel("octet_length(T) int4 for text bpchar", |s: &str| s.len()).leakproof();
     t.scalar("bit_length(text) int4", |s: &str| s.len() * 8);
-    t.kernel("lower(text) text", |s: &str| s.to_ascii_lowercase()).leakproof();
-    t.kernel("upper(text) text", |s: &str| s.to_ascii_uppercase()).leakproof();
-    t.scalar("initcap(text) text", initcap).leakproof();
+    t.kernel("lower(text) text", |s: Collated| Ok(s.collation.letters()?.lower(s.text))).leakproof().collated();
+    t.kernel("upper(text) text", |s: Collated| Ok(s.collation.letters()?.upper(s.text))).leakproof().collated();
+    t.scalar("initcap(text) text", |s: Collated| Ok(s.collation.letters()?.title(s.text))).leakproof().collated();
     t.scalar("reverse(text) text", |s: &str| s.chars().rev().collect::<String>()).leakproof();
     t.scalar("normalize(text, text?) text", normalize);
     t.scalar("is_normalized(text, text?) bool", |s: &str, form: Option<&str>| {
@@ -155,15 +155,6 @@ pub(crate) fn join_texts(separator: &str, texts: impl Iterator<Item = Result<Str
         check_size(joined.len())?;
     }
     Ok(joined)
-}
-
-fn initcap(text: &str) -> String {
-    let mut in_word = false;
-    let recase = |character: char| match std::mem::replace(&mut in_word, character.is_ascii_alphanumeric()) {
-        true => character.to_ascii_lowercase(),
-        false => character.to_ascii_uppercase(),
-    };
-    text.chars().map(recase).collect()
 }
 
 /// The text cut to `width`, and the filling that makes up the rest.

@@ -18,6 +18,13 @@ impl Table {
         declare(self);
     }
 
+    /// For a topic all of whose entries are [collated](Entries::collated).
+    pub fn collated(&mut self, declare: fn(&mut Table)) {
+        let start = self.functions.len();
+        declare(self);
+        Entries(&mut self.functions[start..]).collated();
+    }
+
     pub(super) fn finish(self) -> Vec<Function> {
         self.functions
     }
@@ -72,6 +79,10 @@ impl Entries<'_> {
 
     pub fn leakproof(self) -> Self {
         self.each(|function| function.leakproof = true)
+    }
+
+    pub fn collated(self) -> Self {
+        self.each(|function| function.collated = true)
     }
 
     /// The closure sees NULL arguments. One that reaches a parameter that cannot hold it still gives NULL.

@@ -72,6 +72,8 @@ pub struct Function {
     pub volatility: Volatility,
     /// It can neither fail nor reveal its input.
     pub leakproof: bool,
+    /// Its result depends on the collation of its arguments.
+    pub collated: bool,
     /// A PostgreSQL source may run it under this name.
     pub portable: bool,
     /// It stands for syntax, and cannot be called by name.

@@ -9,7 +9,7 @@ use super::{Body, Function, Kind, all};
 const INTRODUCTION: &str = "\
 # Functions and operators
 
-Each entry behaves as in PostgreSQL 15 with collation `C`. Calling anything else raises `42883`.
+Each entry behaves as in PostgreSQL 15. Calling anything else raises `42883`.
 [Types](types.md) has the limits and the known differences.
 
 This page is generated from the table in `functions/`. To regenerate it:

@@ -65,6 +65,7 @@ fn parse_one(signature: &'static str, choice: &str, category: &'static str, body
             strict: true,
             volatility: Volatility::Immutable,
             leakproof: false,
+            collated: false,
             portable: true,
             internal: false,
             column,

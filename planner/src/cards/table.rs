@@ -70,7 +70,7 @@ impl Cards<'_> {
         Ok(table)
     }
 
-    pub(super) fn described(&self, connection: &Arc<Connection>) -> Result<(&Arc<Source>, Arc<Description>)> {
+    pub fn described(&self, connection: &Arc<Connection>) -> Result<(&Arc<Source>, Arc<Description>)> {
         let source = self.snapshot.source(connection)?;
         Ok((source, self.description_of(source)?))
     }

@@ -58,6 +58,8 @@ impl Endings {
             Op::Call(call) if matches!(call.function.name, "+" | "-" | "*") && expr.fails_itself() => {
                 self.0.insert(Ending::Overflow(expr.ty.clone()));
             }
+            // A source's errors quote no value.
+            _ if expr.is_sources_own() => {}
             _ => self.0.extend(expr.fails_itself().then_some(Ending::Telling)),
         }
         expr.args.iter().for_each(|arg| self.add(arg, conditional || expr.is_conditional()));

@@ -21,7 +21,11 @@ pub fn tie_breakers(plan: &mut Rel, shown: &Shown) -> Vec<Expr> {
 /// All that is shown. Rows that these leave tied look the same, but to sort by them takes every row, and every mask.
 pub fn values(plan: &Rel, shown: &Shown) -> Vec<Expr> {
     let columns = plan.columns().into_iter().filter(|column| shown.has(column.id) && column.ty != Type::Void);
-    columns.map(|column| if column.ty.is_ordered() { column.expr() } else { column.expr().cast(&Type::Text) }).collect()
+    columns.map(|column| if can_sort(&column.ty) { column.expr() } else { column.expr().cast(&Type::Text) }).collect()
+}
+
+fn can_sort(ty: &Type) -> bool {
+    ty.is_ordered() && ty.opaque_parts().is_empty()
 }
 
 /// Columns that tell the rows apart, and that a source can often give in order from an index. The plan gains those
@@ -72,7 +76,7 @@ pub fn identity(plan: &mut Rel, shown: &Shown) -> Option<Vec<Column>> {
         Rel::Aggregate { keys, .. } => {
             let count = keys.len();
             let keys: Vec<_> = plan.columns().into_iter().take(count).collect();
-            keys.iter().all(|key| shown.has(key.id) && key.ty.is_ordered()).then_some(keys)
+            keys.iter().all(|key| shown.has(key.id) && can_sort(&key.ty)).then_some(keys)
         }
         _ => None,
     }

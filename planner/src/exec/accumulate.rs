@@ -64,7 +64,9 @@ pub fn function(execution: &Execution, call: &AggregateCall) -> (AggregateUDF, V
 /// An argument that can fail is computed only for the rows that pass the call's filter.
 pub fn guarded(expr: &Expr, call: &AggregateCall) -> Expr {
     match &call.filter {
-        Some(filter) if !expr.is_leakproof() => Expr::when(filter.clone(), expr.clone(), Expr::null(expr.ty.clone())),
+        Some(filter) if !expr.is_leakproof() => {
+            expr.collating(Expr::when(filter.clone(), expr.uncollated().clone(), Expr::null(expr.ty.clone())))
+        }
         _ => expr.clone(),
     }
 }

@@ -128,10 +128,15 @@ macro_rules! compared_by_identity {
 }
 pub(super) use compared_by_identity;
 
+/// Whether values sort and match in another form than their own.
+pub fn has_own_key(expr: &Expr) -> bool {
+    expr.ty.key_type().is_some() || expr.collation().is_some()
+}
+
 /// A whole expression as one function of the columns that it reads. With `as_key`, it gives the form in which the
 /// values sort and match.
 pub fn function(execution: &Execution, expr: &Expr, available: &[Column], as_key: bool) -> Result<DfExpr> {
-    let as_key = as_key && expr.ty.key_type().is_some();
+    let as_key = as_key && has_own_key(expr);
     if let Some(id) = expr.as_column().filter(|_| !as_key) {
         return Ok(column(id));
     }

@@ -163,13 +163,13 @@ impl Island<'_> {
         let (mut groups, mut outputs, mut calls) = (Vec::new(), Vec::new(), calls.to_vec());
         for (id, expr) in keys {
             let key = column(staging.add(expr, true)?);
-            match expr.ty.key_type() {
+            match bridge::has_own_key(expr) {
                 // The key has lost how the value is written, such as a numeric's scale.
-                Some(_) => calls.push(AggregateCall {
+                true => calls.push(AggregateCall {
                     id: *id,
                     ..AggregateCall::named("any_value", vec![expr.clone()]).map_err(to_datafusion)?
                 }),
-                None => outputs.push(key.clone().alias(name(*id))),
+                false => outputs.push(key.clone().alias(name(*id))),
             }
             groups.push(key);
         }

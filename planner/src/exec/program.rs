@@ -8,8 +8,8 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::compute::kernels::boolean;
 use arrow::compute::{interleave, take};
 use scrim_functions::{Comparison, compare};
-use scrim_sql::plan::{Column, Expr, Op};
-use scrim_types::{Batch, Context, Error, Reader, Result, Type, Value, Vector};
+use scrim_sql::plan::{Column, Expr, Op, Test};
+use scrim_types::{Batch, Collation, Context, Error, Reader, Result, Type, Value, Vector};
 
 use super::Execution;
 use super::search::Search;
@@ -21,6 +21,8 @@ pub struct Program {
     ty: Type,
     context: Arc<Context>,
     can_fail: bool,
+    /// That under which the operator above compares it.
+    collation: Option<Collation>,
 }
 
 enum Step {
@@ -53,6 +55,7 @@ impl Compiler<'_> {
             ty: expr.ty.clone(),
             context: self.context.clone(),
             can_fail: false,
+            collation: None,
         };
         let constant = |value: Result<Vector>| value.map_or_else(Step::Failure, Step::Constant);
         program.step = match &expr.op {
@@ -69,12 +72,28 @@ impl Compiler<'_> {
             }
             Op::Hint => Step::Constant(Vector::constant(&Type::Bool, &true.into())?),
             Op::Once => return self.compile(&expr.args[0], false),
+            Op::Collate(collation) => {
+                // It fails now or never, so that its failure tells nothing of the rows.
+                collation.require_order()?;
+                return Ok(Program { collation: Some(collation.clone()), ..self.compile(&expr.args[0], conditional)? });
+            }
+            Op::AtSource(routine) => {
+                return Err(Error::unsupported(format_args!("{} outside its source", routine.name)));
+            }
             Op::Subquery(..) => return Err(Error::internal("a subquery was left in an expression")),
             op => {
                 let is_constant = self.compile_args(expr, conditional, &mut program.args)?;
+                if let Op::Call(call) | Op::Quantified { test: Test::Call(call), .. } = op {
+                    call.collation.letters()?;
+                }
+                // An operand that is constant takes the collation of the one beside it.
+                if matches!(op, Op::Compare(_) | Op::NotDistinct | Op::Greatest | Op::Least) {
+                    let collation = program.args.iter().find_map(|arg| arg.collation.clone());
+                    program.args.iter_mut().for_each(|arg| arg.collation.clone_from(&collation));
+                }
                 program.step = match op {
                     Op::Quantified { test, all } => {
-                        Step::Search(Search::new(test, *all, &program.args[0].ty, &program.args[1])?)
+                        Step::Search(Search::new(test, *all, &program.args[0], &program.args[1])?)
                     }
                     op => Step::Apply(op.clone()),
                 };
@@ -132,6 +151,7 @@ impl Program {
                 ty: expr.ty.clone(),
                 context,
                 can_fail: false,
+                collation: None,
             });
         }
         Compiler { context: &execution.context, execution: Some(execution), columns: columns.to_vec() }
@@ -164,7 +184,18 @@ impl Program {
 
     /// The form in which values sort and match as SQL says.
     pub fn keys(&self, batch: &Batch) -> Result<ArrayRef> {
-        self.ty.keys(&self.array(batch)?)
+        self.ty.keys(&self.collated(self.evaluate(batch)?)?.expand(batch.rows)?)
+    }
+
+    /// Values of this type whose bytes compare as these values do under the collation.
+    pub fn collated(&self, values: Vector) -> Result<Vector> {
+        let Some(collation) = &self.collation else { return Ok(values) };
+        Ok(Vector { array: collation.stand_ins(&self.ty, &values.array)?, ..values })
+    }
+
+    /// The same for one value.
+    pub fn collated_value(&self, value: &Value) -> Result<Value> {
+        self.collation.as_ref().map_or(Ok(value.clone()), |collation| collation.stand_in(&self.ty, value.clone()))
     }
 
     pub fn project(programs: &[Self], batch: &Batch) -> Result<Batch> {
@@ -187,7 +218,8 @@ impl Program {
             Op::Kernel(kernel) => Ok(kernel.evaluate(&args()?, batch.rows)?.into()),
             Op::Cast(cast) => cast.invoke(&self.context, &self.args[0].evaluate(batch)?),
             Op::Compare(comparison) => {
-                let args = args()?;
+                let args =
+                    self.args.iter().map(|arg| arg.collated(arg.evaluate(batch)?)).collect::<Result<Vec<_>>>()?;
                 let outcome = compare(*comparison, &self.args[0].ty, &args[0], &args[1])?;
                 Ok(Vector { array: Arc::new(outcome), constant: args[0].constant && args[1].constant })
             }
@@ -225,6 +257,9 @@ impl Program {
             | Op::Quantified { .. }
             | Op::Subquery(..)
             | Op::Once
+            | Op::Collate(_)
+            | Op::CollateClause(_)
+            | Op::AtSource(_)
             | Op::Hint => Err(Error::internal("an operator was not compiled")),
         }
     }
@@ -322,7 +357,8 @@ impl Program {
         let mut best = self.args[0].array(batch)?;
         for arg in &self.args[1..] {
             let other = arg.array(batch)?;
-            let wins = compare(better, &self.ty, &other.clone().into(), &best.clone().into())?;
+            let wins =
+                compare(better, &self.ty, &arg.collated(other.clone().into())?, &arg.collated(best.clone().into())?)?;
             let replaces = boolean::or_kleene(&wins, &boolean::is_null(&best)?)?;
             best = arrow::compute::kernels::zip::zip(&replaces, &other, &best)?;
         }

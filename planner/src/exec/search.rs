@@ -27,12 +27,15 @@ enum Method {
 }
 
 impl Search {
-    pub fn new(test: &Test, all: bool, ty: &Type, array: &Program) -> Result<Self> {
+    pub fn new(test: &Test, all: bool, value: &Program, array: &Program) -> Result<Self> {
         let constant = if array.constant().is_some() { array.value()? } else { Value::Null };
         let membership = Test::Compare(if all { Comparison::NotEq } else { Comparison::Eq });
         let method = match constant.as_array().map(|array| array.elements()) {
             Some(elements) if *test == membership && !elements.is_empty() => {
-                let mut keys = elements.iter().map(|element| ty.key(element)).collect::<Result<HashSet<_>>>()?;
+                let mut keys = elements
+                    .iter()
+                    .map(|element| value.ty().key(&value.collated_value(element)?))
+                    .collect::<Result<HashSet<_>>>()?;
                 Method::Hashed { has_null: keys.remove(&Value::Null), keys }
             }
             Some(elements) => Method::Listed(element_type(array).array_from(elements)?),
@@ -56,13 +59,13 @@ impl Search {
             }
             Method::Listed(elements) => {
                 let values = value.array(batch)?;
-                rows.map(|row| self.try_each(context, value.ty(), values.slice(row, 1), elements.clone())).collect()
+                rows.map(|row| self.try_each(context, value, values.slice(row, 1), elements.clone())).collect()
             }
             Method::ByRow => {
                 let (values, arrays, element) = (value.array(batch)?, array.reader(batch)?, element_type(array));
                 let outcome = |row| match arrays.value(row)?.as_array() {
                     Some(array) => {
-                        self.try_each(context, value.ty(), values.slice(row, 1), element.array_from(array.elements())?)
+                        self.try_each(context, value, values.slice(row, 1), element.array_from(array.elements())?)
                     }
                     None => Ok(None),
                 };
@@ -71,14 +74,23 @@ impl Search {
         }
     }
 
-    fn try_each(&self, context: &Context, ty: &Type, value: ArrayRef, elements: ArrayRef) -> Result<Option<bool>> {
+    fn try_each(
+        &self,
+        context: &Context,
+        tested: &Program,
+        value: ArrayRef,
+        elements: ArrayRef,
+    ) -> Result<Option<bool>> {
         let count = elements.len();
         if count == 0 {
             return Ok(Some(self.all));
         }
         let operands = [Vector { array: value, constant: true }, elements.into()];
         let outcomes = match &self.test {
-            Test::Compare(comparison) => compare(*comparison, ty, &operands[0], &operands[1])?,
+            Test::Compare(comparison) => {
+                let [value, elements] = operands.map(|operand| tested.collated(operand));
+                compare(*comparison, tested.ty(), &value?, &elements?)?
+            }
             Test::Call(call) => call.invoke(context, &operands, count)?.as_boolean().clone(),
         };
         let decisive = if self.all { outcomes.false_count() } else { outcomes.true_count() };

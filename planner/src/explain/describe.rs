@@ -228,10 +228,13 @@ impl<'a> Describer<'a> {
                 return literal(&expr.ty.to_text(value, self.context).unwrap_or_default());
             }
             Op::Cast(cast) => return format!("{}::{}", self.expr(&expr.args[0]), cast.to.display(cast.typmod)),
+            Op::Collate(collation) => return format!("{} COLLATE {collation}", self.expr(&expr.args[0])),
+            Op::CollateClause(_) => "COLLATE",
             Op::IsNull => return format!("({} IS NULL)", self.expr(&expr.args[0])),
             Op::IsTrue => return format!("({} IS TRUE)", self.expr(&expr.args[0])),
             Op::Field(index) => return format!("{}.f{}", self.expr(&expr.args[0]), index + 1),
             Op::Call(call) => call.function.name,
+            Op::AtSource(routine) => &routine.name,
             Op::Kernel(kernel) => kernel.name(),
             Op::Not => "NOT ",
             Op::Case => "CASE",

@@ -69,12 +69,9 @@ impl Masks {
                 return Ok(token.expr());
             }
         };
-        let tokens = Tokens::new(key, synthetic.clone(), ty.clone(), Expr::types(identity));
-        Ok(Expr::new(
-            Op::Kernel(Handle(Arc::new(tokens))),
-            std::iter::once(raw).chain(identity.iter().cloned()).collect(),
-            ty,
-        ))
+        let identity = as_served(identity);
+        let tokens = Tokens::new(key, synthetic.clone(), ty.clone(), Expr::types(&identity));
+        Ok(Expr::new(Op::Kernel(Handle(Arc::new(tokens))), std::iter::once(raw).chain(identity).collect(), ty))
     }
 
     fn store(&self, pattern: &Arc<Pattern>, synthetic: &Synthetic, mapping: &MappingTable) -> Arc<Store> {
@@ -87,4 +84,11 @@ impl Masks {
         stores.push((pattern.clone(), store.clone()));
         store
     }
+}
+
+/// A token is made from the text of a value whose type its source defines, and so never from an OID of ours.
+fn as_served(values: &[Expr]) -> Vec<Expr> {
+    let is_foreign =
+        |ty: &Type| ty.is_opaque() || *ty == Type::Citext || matches!(ty.element_ref(), Some(Type::Enum(_)));
+    values.iter().cloned().map(|value| if is_foreign(&value.ty) { value.cast(&Type::Text) } else { value }).collect()
 }

@@ -32,7 +32,9 @@ pub struct Crossing {
 /// Parts the predicates on a card, and counts those that cross.
 pub fn cross(card: &mut Barrier, input: &Rel, predicates: Vec<Expr>) -> Crossing {
     if !card.hides_rows() {
-        let (beneath, above) = split(predicates, Expr::is_leakproof);
+        // What only a source computes must get there. It passes no mask, and a source's errors quote no value.
+        let may_cross = |predicate: &Expr| predicate.is_leakproof() || !card.removes_rows() && predicate.needs_source();
+        let (beneath, above) = split(predicates, may_cross);
         return Crossing { beneath, above };
     }
     let mut crossing = Crossing { beneath: Vec::new(), above: Vec::new() };
@@ -63,6 +65,7 @@ pub fn cross(card: &mut Barrier, input: &Rel, predicates: Vec<Expr>) -> Crossing
 fn comparisons(test: &Expr) -> Option<usize> {
     let is_column = |side: &Expr| side.as_widened_column().is_some();
     match (&test.op, &test.args[..]) {
+        _ if test.needs_source() => None,
         _ if is_column(test) || test.is_constant() => Some(1),
         (Op::And | Op::Or | Op::Not | Op::IsTrue | Op::Hint, terms) => terms.iter().map(comparisons).sum(),
         (Op::IsNull, [value]) => is_column(value).then_some(1),
@@ -96,7 +99,7 @@ fn is_list_of_keys(test: &Expr) -> bool {
 fn with_constants_computed_once(mut test: Expr) -> Expr {
     test.rewrite(&mut |part| match &part.op {
         Op::Literal(_) | Op::Parameter(_) | Op::Once | Op::Kernel(_) => Some(part.clone()),
-        _ if is_written_out(part) => None,
+        _ if is_written_out(part) || part.collation().is_some() => None,
         _ => part.is_constant().then(|| part.clone().inside(Op::Once)),
     });
     test
@@ -144,7 +147,8 @@ fn risk(plan: &Rel, column: ColumnId) -> Risk {
 
 /// A sort by plain columns of the card, and not by those of an enclosing query.
 pub fn admits_sort(card: &Barrier, keys: &[SortKey], columns: &[(String, Column)]) -> bool {
-    !card.is_sealed && keys.iter().all(|key| columns.iter().any(|(_, own)| key.expr.as_column() == Some(own.id)))
+    !card.is_sealed
+        && keys.iter().all(|key| columns.iter().any(|(_, own)| key.expr.uncollated().as_column() == Some(own.id)))
 }
 
 /// A limit and an offset that no row decides.

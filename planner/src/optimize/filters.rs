@@ -94,8 +94,10 @@ fn through(predicates: Vec<Expr>, items: &[(ColumnId, Expr)]) -> (Vec<Expr>, Vec
     let is_repeatable =
         |expr: &Expr| !expr.is_volatile() && !expr.any(&mut |part| matches!(part.op, Op::Kernel(_) | Op::Subquery(..)));
     let read: ColumnSet = predicates.iter().flat_map(Expr::columns).collect();
-    let definitions: HashMap<_, _> =
-        items.iter().filter(|(id, expr)| read.contains(id) && is_repeatable(expr)).cloned().collect();
+    // A key that is marked with a collation stands for a group of unlike values, which a predicate could part.
+    let is_usable =
+        |(id, expr): &&(ColumnId, Expr)| read.contains(id) && is_repeatable(expr) && expr.collation().is_none();
+    let definitions: HashMap<_, _> = items.iter().filter(is_usable).cloned().collect();
     let (moving, staying) = split(predicates, |predicate| {
         let mut growth = 0;
         predicate.any(&mut |part| {

@@ -18,8 +18,8 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
     match input {
         Rel::Project { input, items } => {
             let beneath = |key: &SortKey| {
-                let (_, expr) = items.iter().find(|(id, _)| key.expr.as_column() == Some(*id))?;
-                expr.as_column().map(|_| SortKey { expr: expr.clone(), ..key.clone() })
+                let (_, expr) = items.iter().find(|(id, _)| key.expr.uncollated().as_column() == Some(*id))?;
+                expr.as_column().map(|_| SortKey { expr: key.expr.collating(expr.clone()), ..key.clone() })
             };
             match keys.iter().map(beneath).collect() {
                 Some(keys) => sort(*input, keys).project(items),
@@ -31,9 +31,9 @@ fn sort(input: Rel, keys: Vec<SortKey>) -> Rel {
         }
         Rel::Extend { input, args, extender, columns }
             if !extender.reads_earlier_rows()
-                && keys
-                    .iter()
-                    .all(|key| key.expr.as_column().is_some_and(|id| columns.iter().all(|(_, own)| own.id != id))) =>
+                && keys.iter().all(|key| {
+                    key.expr.uncollated().as_column().is_some_and(|id| columns.iter().all(|(_, own)| own.id != id))
+                }) =>
         {
             Rel::Extend { input: Box::new(sort(*input, keys)), args, extender, columns }
         }

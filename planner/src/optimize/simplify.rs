@@ -80,7 +80,10 @@ fn any_as_exists(mut term: Expr) -> Expr {
     };
     let matches = match (*comparison, value.take()) {
         (Comparison::Eq, value) if value == Expr::bool(true) => element.conjuncts(),
-        (comparison, value) => vec![value.compare(comparison, element)],
+        (comparison, value) => {
+            let element = value.collating(element);
+            vec![value.compare(comparison, element)]
+        }
     };
     Expr::subquery(SubqueryKind::Exists, rows.filter(matches), Type::Bool)
 }
@@ -112,6 +115,7 @@ fn is_foldable(op: &Op) -> bool {
             call.function.volatility == Volatility::Immutable
         }
         Op::Cast(cast) => !cast.is_stable(),
+        Op::Collate(_) | Op::AtSource(_) => false,
         _ => true,
     }
 }

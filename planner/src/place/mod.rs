@@ -13,6 +13,7 @@ mod fragment;
 mod lookups;
 mod masked_joins;
 mod partial;
+mod source_only;
 mod subqueries;
 
 pub use fragment::Fragment;
@@ -44,6 +45,8 @@ pub fn place(plan: Rel, parameters: usize, context: &Context, pushdown: bool) ->
     let mut placer = Placer { context, pushdown, parameters, subqueries: Vec::new(), in_secret: false };
     let plan = optimize(shelter_removed_rows(plan));
     let root = placer.place(if pushdown { factors::factor_sums(plan)? } else { plan })?;
+    source_only::refuse_what_is_left(&root, false)?;
+    placer.subqueries.iter().try_for_each(|it| source_only::refuse_what_is_left(&it.plan, it.secret))?;
     Ok(Placed { root, subqueries: placer.subqueries })
 }
 

@@ -199,7 +199,8 @@ fn merges_values(plan: &Rel) -> bool {
 /// The call that combines the partial results of `call`, and the result of `call` in its terms.
 pub fn combined(call: &AggregateCall, partial: Expr) -> Result<(AggregateCall, Expr)> {
     let name = call.call.function.name;
-    let whole = AggregateCall::named(if name == "count" { "sum" } else { name }, vec![partial])?;
+    let mut whole = AggregateCall::named(if name == "count" { "sum" } else { name }, vec![partial])?;
+    whole.call.collation = call.call.collation.clone();
     let result = whole.column().expr().cast(&call.call.returns);
     Ok((whole, if name == "count" { result.coalesce(Expr::int8(0)) } else { result }))
 }

@@ -249,14 +249,16 @@ impl Names<'_> {
         let value = |(position, (name, column)): (usize, (&String, &super::object::Column))| {
             let mut named = (0..values.len()).filter(|&at| found.columns[at].name == *name);
             let at = if is_alike { Some(position) } else { named.next().filter(|_| named.next().is_none()) };
-            at.map(|at| values[at].expr()).filter(|value| !is_own || value.ty == column.ty).ok_or_else(|| {
-                let (column, view) = (&column.name, &view.name);
-                error!(
-                    OBJECT_NOT_IN_PREREQUISITE_STATE,
-                    "column \"{column}\" of \"{view}\" is gone or has another type"
-                )
-                .with_hint("What the view reads has changed. Create it again.")
-            })
+            at.map(|at| values[at].expr()).filter(|value| !is_own || is_stored_as(&value.ty, &column.ty)).ok_or_else(
+                || {
+                    let (column, view) = (&column.name, &view.name);
+                    error!(
+                        OBJECT_NOT_IN_PREREQUISITE_STATE,
+                        "column \"{column}\" of \"{view}\" is gone or has another type"
+                    )
+                    .with_hint("What the view reads has changed. Create it again.")
+                },
+            )
         };
         let exprs = query.outputs.iter().zip(&view.columns).enumerate().map(value).collect::<Result<Vec<_>>>()?;
         let mut columns = view.outputs();
@@ -295,4 +297,9 @@ fn used_columns(plan: &Rel) -> HashSet<(u32, u32)> {
         false
     });
     used
+}
+
+/// A view that release 0.1.0 made has `text` for every type that its source defines, but an enum.
+fn is_stored_as(ty: &Type, stored: &Type) -> bool {
+    ty.served() == *stored || *stored == Type::Text && ty.is_defined_by_source()
 }

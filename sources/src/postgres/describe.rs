@@ -8,9 +8,11 @@ use scrim_types::quoting::quote;
 use scrim_types::{Context, EnumType, Result, Type, Value, stable_oid};
 
 use super::PostgresDriver;
+use super::collations::{Collations, DEFAULT};
 use super::dialect::Postgres;
 use super::exchange::Exchange;
 use super::partitions::Partitions;
+use super::vocabulary::{self, is_read_as_itself, opaque};
 use crate::dialect::Dialect;
 use crate::order::Arrangement;
 use crate::source::{Survey, fetch};
@@ -19,20 +21,21 @@ use crate::table::{ColumnStatistics, Layout, Role, Search, SourceColumn, Storage
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::int8 / 10000, pg_encoding_to_char(encoding) = 'UTF8',
-           datcollate IN ('C', 'POSIX') AND datctype IN ('C', 'POSIX') AND coalesce(to_jsonb(d) ->> 'datlocprovider', 'c') = 'c',
            current_setting('max_parallel_workers_per_gather')::int8
     FROM pg_catalog.pg_database d WHERE datname = current_database()";
 
 /// `NOT NULL` need not hold in a child table, nor in old rows if it is `NOT VALID`.
 const COLUMNS: &str = "
     SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), c.reltuples::float8, a.attname::text,
-           b.oid::int8, (CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE a.atttypmod END)::int8,
+           b.oid::int8, base.typmod::int8,
            a.attnotnull AND (c.relkind = 'p' OR c.relkind = 'r' AND NOT c.relhassubclass) AND NOT EXISTS (
                SELECT FROM pg_catalog.pg_constraint
                WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND a.attnum = ANY (conkey)),
-           a.attcollation::int8, b.typname::text,
-           CASE WHEN b.typtype = 'e' THEN
-               ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder)
+           (SELECT CASE WHEN pg_collation_is_visible(o.oid) THEN '' ELSE collnamespace::regnamespace || '.' END || quote_ident(collname)
+            FROM pg_catalog.pg_collation o WHERE o.oid = a.attcollation),
+           own.typname::text,
+           CASE WHEN own.typtype = 'e' THEN
+               ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = own.oid ORDER BY enumsortorder)
            END,
            EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY (conkey))
                AND NOT (c.relkind = 'r' AND c.relhassubclass),
@@ -48,12 +51,21 @@ const COLUMNS: &str = "
                                AND s.attname = a.attname AND abs(s.correlation) > 0.9)
                 THEN 'clustered' END,
            CASE WHEN c.relkind IN ('r', 'm') AND NOT c.relhassubclass AND c.relpages > 1 AND c.relam = 2
-                THEN CASE WHEN has_table_privilege(c.oid, 'SELECT') THEN c.relpages::int8 END END
+                THEN CASE WHEN has_table_privilege(c.oid, 'SELECT') THEN c.relpages::int8 END END,
+           (SELECT nspname::text FROM pg_catalog.pg_namespace WHERE oid = own.typnamespace AND has_schema_privilege(oid, 'USAGE')),
+           own.oid <> b.oid, own.oid::int8
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
-    JOIN pg_catalog.pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
+    CROSS JOIN LATERAL (
+        WITH RECURSIVE beneath (oid, typmod, depth) AS (
+            SELECT a.atttypid, a.atttypmod, 0
+            UNION ALL SELECT typbasetype, typtypmod, depth + 1 FROM beneath JOIN pg_catalog.pg_type USING (oid) WHERE typtype = 'd'
+        ) SELECT * FROM beneath ORDER BY depth DESC LIMIT 1
+    ) base
+    JOIN pg_catalog.pg_type b ON b.oid = base.oid
+    JOIN pg_catalog.pg_type own
+      ON own.oid = coalesce((SELECT oid FROM pg_catalog.pg_type WHERE oid = b.typelem AND typtype = 'e'), b.oid)
     WHERE c.relname = ANY ($1::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     ORDER BY c.oid, a.attnum";
 
@@ -77,22 +89,43 @@ const ARRANGEMENTS: &str = "
 /// Smaller tables are read so quickly that their statistics decide nothing.
 const MIN_ROWS_FOR_STATISTICS: f64 = 1000.0;
 
-/// The OIDs of no collation, the database's default, and C.
-const PLAIN_COLLATIONS: [i64; 3] = [0, 100, 950];
-
 pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Result<Survey> {
     use Type::{Bool, Float8, Int8, Text};
-    let server = fetch(driver.clone(), SERVER, Vec::new(), &[Int8, Bool, Bool, Int8]).await?.concat();
+    let server = fetch(driver.clone(), SERVER, Vec::new(), &[Int8, Bool, Int8]).await?.concat();
     let flag = |value: Option<&Value>| value == Some(&Value::Bool(true));
     let major_version = server.first().and_then(Value::as_int).unwrap_or(0);
     // As many processes as the source gives to a query of its own, and no more than the gateway can keep up with.
-    let workers = server.get(3).and_then(Value::as_int).unwrap_or(0) as usize;
+    let workers = server.get(2).and_then(Value::as_int).unwrap_or(0) as usize;
     let readers = (1 + workers).min(std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
-    let (is_utf8, default_collation_is_c) = (flag(server.get(1)), flag(server.get(2)));
-    let dialect = Postgres { major_version, is_utf8, default_collation_is_c, readers };
+    let is_utf8 = flag(server.get(1));
+    let collations = Collations::read(&(driver.clone() as _), is_utf8).await?;
+    let vocabulary = Arc::new(vocabulary::read(&(driver.clone() as _)).await?);
+    let named = |ty: &Type| {
+        Some((ty.clone(), ty.opaque_parts().first().map(|it| format!("{}.{}", quote(&it.schema), quote(&it.name)))?))
+    };
+    let own_types = vocabulary.types.iter().filter_map(named).collect();
+    let mut dialect = Postgres { major_version, is_utf8, collations, vocabulary, own_types, readers };
 
     let names: Vec<_> = wanted.iter().flat_map(|table| &table.names).map(|name| Value::from(name.as_str())).collect();
-    let types = [Text, Text, Bool, Float8, Text, Int8, Int8, Bool, Int8, Text, Text.array_of(), Bool, Text, Int8];
+    let types = [
+        Text,
+        Text,
+        Bool,
+        Float8,
+        Text,
+        Int8,
+        Int8,
+        Bool,
+        Text,
+        Text,
+        Text.array_of(),
+        Bool,
+        Text,
+        Int8,
+        Text,
+        Bool,
+        Int8,
+    ];
     let names = vec![Value::Array(names.into())];
     let columns = fetch(driver.clone(), COLUMNS, names.clone(), &types).await?;
     let partitions = Partitions::of(driver.clone(), names.clone()).await?;
@@ -120,6 +153,12 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
             statistics: Arc::default(),
             arrangement: arrangements.get(&table[0][..2]).cloned().unwrap_or_default(),
         };
+        for (column, row) in layout.columns.iter().zip(table) {
+            let ty = column.ty.element_ref().unwrap_or(&column.ty);
+            if matches!(ty, Type::Enum(_) | Type::Opaque(_)) && !dialect.own_types.iter().any(|(own, _)| own == ty) {
+                dialect.own_types.extend(own_type_name(&row[4..]).map(|name| (ty.clone(), name)));
+            }
+        }
         let own = measures.get(&table[0][..2]).copied().unwrap_or_default();
         layout.statistics = Arc::new(own.iter().filter_map(|row| statistics(&layout, &row[2..])).collect());
         partitions.measure(&table[0][..2], &mut layout);
@@ -135,19 +174,33 @@ pub async fn describe(driver: Arc<PostgresDriver>, wanted: &[TableName]) -> Resu
 
 fn column(connection: &str, row: &[Value]) -> SourceColumn {
     let number = |position: usize| row[position].as_int().unwrap_or(-1);
-    let as_text = Some(("(".to_owned(), "::text COLLATE \"C\")".to_owned()));
-    let (ty, typmod, reading) = match (Type::from_oid(number(1) as u32).filter(is_read_as_itself), row[6].as_array()) {
-        (Some(ty), _) => {
-            let collated = !PLAIN_COLLATIONS.contains(&number(4));
-            (ty, number(2) as i32, collated.then(|| ("(".to_owned(), " COLLATE \"C\")".to_owned())))
-        }
+    let collation = row[4].as_text().filter(|name| *name != DEFAULT).map(str::to_owned);
+    // See `collations` for why all text is read in the default.
+    let reading = |cast: &str| match &collation {
+        Some(_) => Some(("(".to_owned(), format!("{cast} COLLATE {DEFAULT})"))),
+        None => (!cast.is_empty()).then(|| ("(".to_owned(), format!("{cast})"))),
+    };
+    let (name, is_array) = (text(&row[5]), row.get(11) == Some(&Value::Bool(true)));
+    let in_own_type =
+        own_type_name(row).map(|own| ("(".to_owned(), format!("::{own}{})", if is_array { "[]" } else { "" })));
+    let built_in = Type::from_oid(number(1) as u32);
+    let (ty, typmod, reading) = match (built_in.clone().filter(is_read_as_itself), row[6].as_array()) {
+        (Some(ty), _) => (ty, number(2) as i32, reading("")),
+        (None, _) if name == "citext" => (Type::Citext, -1, reading("::text")),
         (None, Some(labels)) => {
-            let (name, labels) = (text(&row[5]), labels.elements().iter().map(text).collect());
-            let identity = [connection, &number(1).to_string()];
+            let labels = labels.elements().iter().map(text).collect();
+            let identity = [connection, &row[12].as_int().unwrap_or(-1).to_string()];
             let (oid, array_oid) = (stable_oid("enum", &identity), stable_oid("enum array", &identity));
-            (Type::Enum(Arc::new(EnumType { oid, array_oid, schema: String::new(), name, labels })), -1, as_text)
+            let ty = Type::Enum(Arc::new(EnumType { oid, array_oid, schema: String::new(), name, labels }));
+            (if is_array { ty.array_of() } else { ty }, -1, in_own_type)
         }
-        (None, None) => (Type::Text, -1, as_text),
+        // A type that names objects would let a client ask which exist.
+        (None, None)
+            if built_in.is_none() && in_own_type.is_some() && !name.trim_start_matches('_').starts_with("reg") =>
+        {
+            (opaque(&text(&row[10]), &name), -1, in_own_type)
+        }
+        (None, None) => (Type::Text, -1, reading("::text")),
     };
     SourceColumn {
         name: text(&row[0]),
@@ -163,10 +216,15 @@ fn column(connection: &str, row: &[Value]) -> SourceColumn {
             Some("clustered") => Search::ClusteredIndex,
             _ => Search::IndexOrUnknown,
         },
-        collation: None,
+        collation,
         guess: None,
         role: Role::Value,
     }
+}
+
+/// That of the column's base type, or of its elements if they are an enum's. A query's columns have none.
+fn own_type_name(row: &[Value]) -> Option<String> {
+    Some(format!("{}.{}", quote(row.get(10)?.as_text()?), quote(row[5].as_text()?)))
 }
 
 fn arrangement(row: &[Value]) -> Arrangement {
@@ -187,15 +245,6 @@ fn statistics(layout: &Layout, row: &[Value]) -> Option<(String, ColumnStatistic
     Some((column.name.clone(), ColumnStatistics { distinct, bounds: bound(&row[2]).zip(bound(&row[3])) }))
 }
 
-/// The rest mean something only inside the source, as a `regclass` does, and are read as their text.
-fn is_read_as_itself(ty: &Type) -> bool {
-    match ty {
-        Type::Array(element) => is_read_as_itself(element),
-        Type::Reg(_) | Type::Xid | Type::AclItem | Type::NodeTree | Type::Int2Vector | Type::OidVector => false,
-        _ => !matches!(ty, Type::Unknown | Type::Void | Type::Record(_) | Type::Pseudo(_)),
-    }
-}
-
 fn text(value: &Value) -> String {
     value.as_text().unwrap_or_default().to_owned()
 }
@@ -212,26 +261,27 @@ pub async fn describe_query(driver: Arc<PostgresDriver>, query: &str) -> Result<
     }
     let quoted: Vec<_> = names.iter().map(|name| quote(name)).collect();
     let from = format!("(SELECT * FROM {query} q ({}))", quoted.join(", "));
-    // A result does not tell its collations. To read a column in another than its own would keep it from its index.
+    // A result does not tell its collations.
     let is_text = |ty: Type| matches!(ty.element().unwrap_or(ty), Type::Text | Type::Varchar | Type::Bpchar);
-    let tests = exchange.fields.iter().zip(&quoted).map(|(field, name)| {
-        match Type::from_oid(field.type_id).is_some_and(is_text) {
-            true => format!("(pg_catalog.pg_collation_for(q.{name}) IN ('\"default\"', '\"C\"')) IS TRUE"),
-            false => "true".to_owned(),
-        }
+    let questions = exchange.fields.iter().zip(&quoted).map(|(field, name)| match Type::from_oid(field.type_id) {
+        Some(ty) if is_text(ty.clone()) => format!("pg_catalog.pg_collation_for(q.{name}), NULL::text"),
+        Some(_) => "NULL::text, NULL::text".to_owned(),
+        None => format!(
+            "pg_catalog.pg_collation_for(q.{name}::text), (SELECT typname::text FROM pg_catalog.pg_type WHERE oid = {})",
+            field.type_id
+        ),
     });
-    let tests = Vec::from_iter(tests).join(", ");
-    let sql = format!("SELECT {tests} FROM (SELECT) one LEFT JOIN (SELECT * FROM {from} q LIMIT 0) q ON true");
-    let are_plain = fetch(driver.clone(), &sql, Vec::new(), &vec![Type::Bool; names.len()]).await?.concat();
-    let described = exchange.fields.iter().zip(names).zip(are_plain).map(|((field, name), is_plain)| {
-        let collation = if is_plain == Value::Bool(true) { 0 } else { -1 };
+    let questions = Vec::from_iter(questions).join(", ");
+    let sql = format!("SELECT {questions} FROM (SELECT) one LEFT JOIN (SELECT * FROM {from} q LIMIT 0) q ON true");
+    let answers = fetch(driver.clone(), &sql, Vec::new(), &vec![Type::Text; 2 * names.len()]).await?.concat();
+    let described = exchange.fields.iter().zip(names).zip(answers.chunks(2)).map(|((field, name), answer)| {
         let row = [
             name.into(),
             field.type_id.into(),
             field.type_modifier.into(),
             false.into(),
-            collation.into(),
-            Value::Null,
+            answer[0].clone(),
+            answer[1].clone(),
             Value::Null,
             false.into(),
         ];

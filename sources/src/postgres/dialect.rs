@@ -1,12 +1,12 @@
-//! PostgreSQL computes PostgreSQL's answer, except where its collation, settings or version differ.
-//!
-//! A column is read in its database's default collation or in C. Both compare bytes for equality, which keeps
-//! indexes usable; whatever else depends on the collation is told to use C.
+//! PostgreSQL computes PostgreSQL's answer, except where its collations, settings or version differ.
 
-use scrim_functions::{Call, Kind, Volatility};
-use scrim_sql::plan::{AggregateCall, Expr, Op};
-use scrim_types::{Context, Type, Value};
+use std::sync::Arc;
 
+use scrim_functions::{Body, Call, Kind, Volatility};
+use scrim_sql::plan::{AggregateCall, Expr, Op, Routine, Vocabulary};
+use scrim_types::{Collation, Context, Provider, Type, Value};
+
+use super::collations::{Collations, DEFAULT, Use, in_default, under};
 use crate::dialect::{Abilities, AggregateParts, Dialect, Purpose, Term, is_relabelling, standard_string};
 
 /// What every supported release computes as release 15 does.
@@ -35,15 +35,18 @@ const SETTLED: [&str; 22] = [
     "row_number",
 ];
 
-/// Operators whose result no collation that we read in can change.
-const BYTEWISE: [&str; 3] = ["||", "~~", "!~~"];
+/// They find a text by its start, which an index in the column's own collation may serve.
+const PREFIX_SEARCHES: [&str; 3] = ["~~", "^@", "starts_with"];
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Postgres {
     pub major_version: i64,
     /// In another encoding, text sorts otherwise and a literal may not convert.
     pub is_utf8: bool,
-    pub default_collation_is_c: bool,
+    pub collations: Collations,
+    pub vocabulary: Arc<Vocabulary>,
+    /// The enums and opaque types of its tables and its vocabulary, each with its quoted name there.
+    pub own_types: Vec<(Type, String)>,
     pub readers: usize,
 }
 
@@ -51,8 +54,8 @@ impl Postgres {
     /// Whether values of this type can be made and worked on at the source.
     fn knows(&self, ty: &Type) -> bool {
         match ty {
-            Type::Array(element) => self.knows(element),
-            Type::Text | Type::Varchar | Type::Bpchar | Type::Json | Type::Jsonb => self.is_utf8,
+            Type::Array(element) => **element != Type::Citext && self.knows(element),
+            Type::Text | Type::Varchar | Type::Bpchar | Type::Citext | Type::Json | Type::Jsonb => self.is_utf8,
             Type::Bool
             | Type::Int2
             | Type::Int4
@@ -69,8 +72,32 @@ impl Postgres {
             | Type::Interval
             | Type::Bytea
             | Type::Uuid => true,
+            Type::Enum(_) | Type::Opaque(_) => self.own_types.iter().any(|(own, _)| own == ty),
             _ => false,
         }
+    }
+
+    fn type_name(&self, ty: &Type, typmod: i32) -> String {
+        let own = self.own_types.iter().find(|(own, _)| own == ty.element_ref().unwrap_or(ty));
+        match (own, ty) {
+            (Some((_, name)), Type::Array(_)) => format!("{name}[]"),
+            (Some((_, name)), _) => name.clone(),
+            // It is read as text, and takes its own type only to be compared.
+            (None, Type::Citext) => "text".to_owned(),
+            // Without a modifier, `character` would mean one character.
+            _ if typmod < 0 => ty.typname().to_string(),
+            _ => ty.display(typmod),
+        }
+    }
+
+    fn routine(&self, routine: &Arc<Routine>, args: &[Term]) -> Option<String> {
+        let (schema, name) = (self.quote(&routine.schema), &routine.name);
+        let list: Vec<_> = args.iter().map(|arg| arg.sql.as_str()).collect();
+        self.vocabulary.routines.contains(routine).then(|| match (routine.is_operator, &list[..]) {
+            (true, [operand]) => format!("(OPERATOR({schema}.{name}) {operand})"),
+            (true, [left, right]) => format!("({left} OPERATOR({schema}.{name}) {right})"),
+            _ => format!("{schema}.{}({})", self.quote(name), list.join(", ")),
+        })
     }
 
     /// Later releases read more kinds of text, so those that parse it are sent to release 15 alone.
@@ -85,50 +112,91 @@ impl Postgres {
         function.portable
             && by_settings
             && by_version
-            && call.args.iter().chain([&call.returns]).all(|ty| self.knows(ty))
+            && call.args.iter().chain([&call.returns]).all(|ty| self.knows(ty) && *ty != Type::Citext)
     }
 
-    fn in_c(&self, term: &Term) -> String {
-        if term.ty.is_collatable() && !self.default_collation_is_c {
-            format!("({} COLLATE \"C\")", term.sql)
-        } else {
-            term.sql.clone()
+    /// The name of the collation under which `terms` are to be compared.
+    fn collation_for(&self, terms: &[&Term], purpose: Use) -> Option<&str> {
+        let wanted = terms.iter().find_map(|term| term.collation.as_ref()).unwrap_or(Collation::c());
+        self.name_for(&wanted.folding_case(false), terms.iter().copied(), purpose)
+    }
+
+    fn name_for<'t>(
+        &self,
+        wanted: &Collation,
+        terms: impl IntoIterator<Item = &'t Term>,
+        purpose: Use,
+    ) -> Option<&str> {
+        self.collations.choose(wanted, purpose, terms.into_iter().find_map(|term| term.indexed_in.as_deref()))
+    }
+
+    /// The terms in the form in which the source compares them with each other.
+    fn keys(&self, terms: &[&Term], purpose: Purpose) -> Option<Vec<String>> {
+        if !terms.iter().all(|term| self.knows(&term.ty)) {
+            return None;
         }
+        // A key of a group must be written as the select list has it.
+        if !terms[0].ty.holds_text() || purpose == Purpose::Grouping && terms[0].collation.is_none() {
+            return Some(terms.iter().map(|term| term.sql.clone()).collect());
+        }
+        let purpose = match purpose {
+            Purpose::Equality if terms.iter().all(|term| term.collation.is_none()) => Use::Equality,
+            Purpose::Letters => Use::Letters,
+            _ => Use::Order,
+        };
+        let name = self.collation_for(terms, purpose)?;
+        let folds_case = terms.iter().any(|term| term.collation.as_ref().is_some_and(Collation::folds_case));
+        let key = |term: &&Term| match (&self.collations.citext, term.ty.element_ref()) {
+            // `citext` folds case, and `jsonb` orders its strings, by the default alone.
+            _ if name != DEFAULT && (folds_case || !term.ty.is_collatable()) => None,
+            _ if !folds_case => Some(under(&term.sql, name)),
+            (Some(schema), element) => Some(format!("({}::{schema}.citext{})", term.sql, element.map_or("", |_| "[]"))),
+            (None, _) => None,
+        };
+        terms.iter().map(key).collect()
     }
 
-    fn arguments(&self, call: &Call, args: &[Term]) -> Vec<String> {
-        let mut list: Vec<_> = args
-            .iter()
-            .map(|arg| if BYTEWISE.contains(&call.function.name) { arg.sql.clone() } else { self.in_c(arg) })
-            .collect();
+    /// The arguments of a call, and the name of the collation that they are in.
+    fn arguments(&self, call: &Call, args: &[Term]) -> Option<(Vec<String>, &str)> {
+        let collation = match call.function.body {
+            _ if !call.args.iter().any(Type::is_collatable) => DEFAULT,
+            Body::Aggregate(_) if call.function.collated => self.name_for(&call.collation, args, Use::Order)?,
+            _ if call.function.collated => self.name_for(&call.collation, args, Use::Letters)?,
+            _ if PREFIX_SEARCHES.contains(&call.function.name) => self.name_for(Collation::c(), args, Use::Equality)?,
+            _ if call.function.name == "width_bucket" => self.name_for(Collation::c(), args, Use::Order)?,
+            _ => DEFAULT,
+        };
+        let collated = |arg: &Term| if arg.ty.is_collatable() { under(&arg.sql, collation) } else { arg.sql.clone() };
+        let mut list: Vec<_> = args.iter().map(collated).collect();
         if let Some(last) = list.last_mut().filter(|_| call.spread) {
             last.insert_str(0, "VARIADIC ");
         }
-        list
+        Some((list, collation))
     }
 
-    fn call(&self, call: &Call, args: &[Term], default_settings: bool) -> Option<String> {
+    fn call(&self, call: &Call, args: &[Term], default_settings: bool) -> Option<Term> {
         let (name, plain) = (call.function.name, || args.iter().map(|arg| arg.sql.as_str()));
+        let term = |sql| Some(Term::computed(sql, &call.returns));
         match name {
-            "array_of" => return Some(format!("(ARRAY[{}])", plain().collect::<Vec<_>>().join(", "))),
+            "array_of" => return term(format!("(ARRAY[{}])", plain().collect::<Vec<_>>().join(", "))),
             "array_subscript" => {
-                return Some(format!("(({})[{}])", args[0].sql, plain().skip(1).collect::<Vec<_>>().join("][")));
+                return term(format!("(({})[{}])", args[0].sql, plain().skip(1).collect::<Vec<_>>().join("][")));
             }
             _ if !self.computes(call, default_settings) => return None,
             _ => {}
         }
-        Some(match (call.function.kind, &self.arguments(call, args)[..]) {
+        let (list, collation) = self.arguments(call, args)?;
+        let sql = match (call.function.kind, &list[..]) {
             (Kind::Operator, [operand]) => format!("({name} {operand})"),
             (Kind::Operator, [left, right]) => format!("({left} {name} {right})"),
             // The schema keeps an overload of the source's own from being chosen.
             (_, list) => format!("pg_catalog.{name}({})", list.join(", ")),
-        })
+        };
+        if collation == DEFAULT {
+            return term(sql);
+        }
+        Some(Term { indexed_in: Some(collation.to_owned()), ..self.result(sql, &call.returns) })
     }
-}
-
-fn type_name(ty: &Type, typmod: i32) -> String {
-    // Without a modifier, `character` would mean one character.
-    if typmod < 0 { ty.typname().to_string() } else { ty.display(typmod) }
 }
 
 impl Dialect for Postgres {
@@ -152,36 +220,83 @@ impl Dialect for Postgres {
 
     fn literal(&self, value: &Value, ty: &Type) -> Option<String> {
         let text = match value {
-            // An enum is read as its label.
-            _ if matches!(ty, Type::Enum(_)) => return self.literal(value, &Type::Text),
             _ if !self.knows(ty) || super::releases::lacks(self.major_version, value) => return None,
             Value::Null => "NULL".into(),
             Value::Int(number) if *number >= 0 => number.to_string(),
             _ => standard_string(&ty.to_text(value, &Context::default()).ok()?)?,
         };
-        Some(format!("{text}::{}", type_name(ty, -1)))
+        Some(format!("{text}::{}", self.type_name(ty, -1)))
     }
 
     fn parameter(&self, mark: &str, ty: &Type) -> Option<String> {
-        self.knows(ty).then(|| mark.to_owned())
+        match ty {
+            _ if !self.knows(ty) || *ty == Type::Citext => None,
+            _ if ty.is_defined_by_source() || ty.served() != *ty => {
+                Some(format!("({mark}::{})", self.type_name(ty, -1)))
+            }
+            _ => Some(mark.to_owned()),
+        }
+    }
+
+    fn vocabulary(&self) -> Option<&Arc<Vocabulary>> {
+        Some(&self.vocabulary)
+    }
+
+    fn output(&self, Term { sql, ty, .. }: &Term) -> Option<String> {
+        Some(match (ty, ty.element_ref()) {
+            (Type::Enum(_), _) => format!("({sql}::text)"),
+            (_, Some(Type::Enum(_))) => format!("({sql}::text[])"),
+            // A cast need not give what a value prints as, and a row of nulls "is null".
+            (Type::Opaque(_), _) => {
+                format!("CASE WHEN pg_catalog.num_nulls({sql}) = 0 THEN pg_catalog.concat({sql}) END")
+            }
+            (_, Some(Type::Opaque(_))) => return None,
+            _ => sql.clone(),
+        })
     }
 
     fn key(&self, term: &Term, purpose: Purpose) -> Option<String> {
-        let element = term.ty.element().unwrap_or_else(|| term.ty.clone());
-        match purpose {
-            Purpose::Equality | Purpose::Grouping => {
-                (self.knows(&term.ty) || matches!(term.ty, Type::Enum(_))).then(|| term.sql.clone())
+        self.keys(&[term], purpose)?.pop()
+    }
+
+    fn operands(&self, left: &Term, operator: &str, right: &Term, purpose: Purpose) -> Option<[String; 3]> {
+        let folds_case = [left, right].iter().any(|term| term.collation.as_ref().is_some_and(Collation::folds_case));
+        let operator = match &self.collations.citext {
+            _ if !folds_case => operator.to_owned(),
+            // Off the search path, the extension's operator would give way to that of text, in silence.
+            Some(schema) if operator != self.abilities().not_distinct && left.ty.element_ref().is_none() => {
+                format!("OPERATOR({schema}.{operator})")
             }
-            // jsonb orders its strings by the database's collation, whatever the query says.
-            _ if element == Type::Jsonb && !self.default_collation_is_c => None,
-            Purpose::Order | Purpose::Sorting => self.knows(&term.ty).then(|| self.in_c(term)),
-        }
+            _ => return None,
+        };
+        let [left, right] = self.keys(&[left, right], purpose)?.try_into().ok()?;
+        Some([left, operator, right])
+    }
+
+    fn collation(&self, name: Option<&str>) -> Option<Collation> {
+        let Some(name) = name else { return self.collations.of_database().cloned() };
+        let known = self.collations.find(|named| named.sql == name).map(|named| named.collation.clone());
+        let other = || Collation::new(Provider::Other(name.to_owned()), false);
+        Some(known.or_else(|| Collation::built_in(name.trim_matches('"'))).unwrap_or_else(other))
+    }
+
+    fn collation_named(&self, name: &str) -> Option<Collation> {
+        self.collations.find(|named| named.name == name).map(|named| named.collation.clone())
+    }
+
+    /// `COALESCE` keeps the key whole. A bare cast would be moved beneath its `COLLATE`.
+    fn group_value(&self, term: &Term) -> Option<String> {
+        Some(in_default(
+            format!("(COALESCE({})::{})", self.key(term, Purpose::Grouping)?, self.type_name(&term.ty, -1)),
+            &term.ty,
+        ))
+    }
+
+    fn result(&self, sql: String, ty: &Type) -> Term {
+        Term::computed(in_default(sql, ty), ty)
     }
 
     fn spell(&self, expr: &Expr, args: &[Term], default_settings: bool) -> Option<Term> {
-        if let (Op::Cast(cast), Type::Enum(_), Type::Text) = (&expr.op, &args.first()?.ty, &expr.ty) {
-            return (cast.typmod < 0).then(|| Term::computed(args[0].sql.clone(), &expr.ty));
-        }
         if !args.iter().map(|arg| &arg.ty).chain([&expr.ty]).all(|ty| self.knows(ty)) {
             return None;
         }
@@ -189,14 +304,27 @@ impl Dialect for Postgres {
             return None;
         }
         let listed = |name: &str, list: Vec<String>| format!("{name}({})", list.join(", "));
-        let ordered = || args.iter().map(|arg| self.key(arg, Purpose::Order)).collect::<Option<Vec<_>>>();
+        let extreme = |name: &str| {
+            let keys = self.keys(&Vec::from_iter(args), Purpose::Order).filter(|_| expr.ty != Type::Citext)?;
+            Some(in_default(listed(name, keys), &expr.ty))
+        };
         let sql = match &expr.op {
-            Op::Call(call) => self.call(call, args, default_settings)?,
+            Op::Call(call) => return self.call(call, args, default_settings),
+            Op::AtSource(routine) => self.routine(routine, args)?,
+            // Some types read their text only as the statement runs, too late to match an index's expression.
+            Op::Cast(cast)
+                if cast.to.is_opaque()
+                    && let Some(text @ Value::Text(_)) = expr.args[0].as_literal() =>
+            {
+                self.literal(text, &cast.to)?
+            }
             Op::Cast(cast) => {
                 let parses = cast.from.is_collatable() && !cast.to.is_collatable();
-                let settled = self.major_version == 15 || is_relabelling(cast) || !parses;
+                let settled = self.major_version == 15 || cast.needs_source() || is_relabelling(cast) || !parses;
                 let same = settled && (!cast.is_stable() || default_settings || cast.is_pinned);
-                same.then(|| format!("CAST({} AS {})", args[0].sql, type_name(&cast.to, cast.typmod)))?
+                let sql =
+                    same.then(|| format!("CAST({} AS {})", args[0].sql, self.type_name(&cast.to, cast.typmod)))?;
+                return Some(Term { indexed_in: args[0].indexed_in.clone(), ..Term::computed(sql, &expr.ty) });
             }
             Op::Case => {
                 let arms = args.chunks(2).map(|arm| match arm {
@@ -206,8 +334,8 @@ impl Dialect for Postgres {
                 format!("(CASE {} END)", arms.collect::<Vec<_>>().join(" "))
             }
             Op::Coalesce => listed("COALESCE", args.iter().map(|arg| arg.sql.clone()).collect()),
-            Op::Greatest => listed("GREATEST", ordered()?),
-            Op::Least => listed("LEAST", ordered()?),
+            Op::Greatest => extreme("GREATEST")?,
+            Op::Least => extreme("LEAST")?,
             _ => return None,
         };
         Some(Term::computed(sql, &expr.ty))
@@ -219,10 +347,12 @@ impl Dialect for Postgres {
             return None;
         }
         // DISTINCT sorts its values, and wants them written as ORDER BY has them.
-        let list = match call.distinct && function.name != "count" {
-            true => args.iter().map(|arg| self.key(arg, Purpose::Sorting)).collect::<Option<_>>()?,
-            false if function.name == "count" => args.iter().map(|arg| arg.sql.clone()).collect(),
-            false => self.arguments(&call.call, &args),
+        let keys = |purpose| args.iter().map(|arg| self.key(arg, purpose)).collect::<Option<Vec<_>>>();
+        let list = match (function.name == "count", call.distinct && !function.collated) {
+            (true, true) if args.iter().any(|arg| arg.collation.is_some()) => keys(Purpose::Grouping)?,
+            (true, _) => args.iter().map(|arg| arg.sql.clone()).collect(),
+            (false, true) => keys(Purpose::Sorting)?,
+            (false, false) => self.arguments(&call.call, &args)?.0,
         };
         if call.distinct && !call.order.iter().all(|key| call.args.contains(&key.expr)) {
             return None;

@@ -196,7 +196,7 @@ async fn send(
         messages.push(Message::Parse(Parse::new(
             statement.clone(),
             request.sql.clone(),
-            request.parameters.iter().map(Type::oid).collect(),
+            request.parameters.iter().map(sent_as).collect(),
         )));
     }
     let codes = formats.iter().map(|format| i16::from(*format == Format::Binary)).collect();
@@ -228,8 +228,16 @@ async fn first_reply(connection: &mut Connection) -> Option<Reply> {
     }
 }
 
+/// The source has other OIDs for its own types than we do, so their values travel as text.
+fn sent_as(ty: &Type) -> u32 {
+    match (ty.is_defined_by_source(), ty.element_ref()) {
+        (true, Some(_)) => Type::Text.array_oid(),
+        (true, None) => Type::Text.oid(),
+        (false, _) => ty.oid(),
+    }
+}
+
 fn has_types(description: &RowDescription, request: &Request) -> bool {
-    let sent_as = |ty: &Type| if let Type::Enum(_) = ty { Type::Text.oid() } else { ty.oid() };
     request.columns.iter().zip(&description.fields).all(|(column, field)| sent_as(&column.ty) == field.type_id)
 }
 

@@ -1,6 +1,7 @@
 //! PostgreSQL sources, through pgwire's messages. Rows are either decoded from the binary format straight into
 //! Arrow, or relayed to the client as they are.
 
+mod collations;
 mod connect;
 mod describe;
 mod dialect;
@@ -13,6 +14,7 @@ mod parts;
 mod relay;
 mod releases;
 mod settings;
+mod vocabulary;
 mod warehouse;
 
 use std::sync::Arc;

@@ -166,12 +166,7 @@ pub struct MappingWriter(pub Warehouse);
 impl Writer for MappingWriter {
     fn dialect(&self) -> Arc<dyn Dialect> {
         // Only names and text literals are asked of it, which are the same in every release.
-        Arc::new(super::dialect::Postgres {
-            major_version: 15,
-            is_utf8: true,
-            default_collation_is_c: false,
-            readers: 1,
-        })
+        Arc::new(super::dialect::Postgres { major_version: 15, is_utf8: true, readers: 1, ..Default::default() })
     }
 
     async fn begin(&mut self) -> Result<()> {

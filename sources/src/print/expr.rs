@@ -1,9 +1,9 @@
 //! Expressions. Logic and comparison are the same everywhere once each value is in its dialect's key form; all
 //! else is the dialect's to spell.
 
-use scrim_functions::Comparison;
+use scrim_functions::{Body, Call, Comparison};
 use scrim_sql::plan::{Expr, Op, Rel, SubqueryKind, Test};
-use scrim_types::{Type, Value};
+use scrim_types::{Collation, Type, Value};
 
 use super::{PARAMETER_MARK, Printer};
 use crate::dialect::{Dialect, Origin, Purpose, Term, is_relabelling, purpose};
@@ -17,7 +17,7 @@ pub fn comparison(
     filtering: bool,
 ) -> Option<String> {
     let (operator, purpose) = (comparison.symbol(), purpose(comparison));
-    let exact = format!("{} {operator} {}", dialect.key(left, purpose)?, dialect.key(right, purpose)?);
+    let exact = dialect.operands(left, operator, right, purpose)?.join(" ");
     let plain = format!("{} {operator} {}", dialect.sought(left, right), dialect.sought(right, left));
     Some(narrowed(exact, plain, filtering && dialect.is_lookup(comparison, left, right)))
 }
@@ -52,7 +52,7 @@ impl Printer {
             return Some(term);
         }
         (self.tables, self.operators) = before;
-        if expr.as_literal().is_some() {
+        if expr.as_literal().is_some() || expr.collation().is_some() {
             return None;
         }
         let is_independent = |part: &Expr| matches!(&part.op, Op::Subquery(_, plan) if plan.outer_columns().is_empty());
@@ -70,12 +70,18 @@ impl Printer {
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Option<Term> {
-        Some(Term {
-            sql: self.dialect.literal(value, ty)?,
-            ty: ty.clone(),
-            origin: Origin::Constant,
-            not_null: !value.is_null(),
-        })
+        let sql = self.dialect.literal(value, ty)?;
+        Some(Term { origin: Origin::Constant, not_null: !value.is_null(), ..Term::computed(sql, ty) })
+    }
+
+    fn collated(&self, term: Term, collation: &Collation) -> Option<Term> {
+        self.dialect.collation(None).map(|_| Term { collation: Some(collation.clone()), ..term })
+    }
+
+    /// A source without collations of ours computes as `C` does.
+    pub(super) fn has_collation_of(&self, call: &Call) -> bool {
+        let only_orders = matches!(call.function.body, Body::Aggregate(_)) && call.collation.orders_by_bytes();
+        only_orders || call.collation == *Collation::c() || self.dialect.collation(None).is_some()
     }
 
     fn spell(&mut self, expr: &Expr, filtering: bool, conditional: bool) -> Option<Term> {
@@ -83,7 +89,11 @@ impl Printer {
             Op::Column(id) => return self.scope.get(id).cloned(),
             Op::Literal(value) => return self.literal(value, &expr.ty),
             Op::Parameter(_) | Op::Let(_) | Op::Kernel(_) | Op::Row | Op::Field(_) => return None,
-            Op::Passes | Op::Once => return None,
+            Op::Passes | Op::Once | Op::CollateClause(_) => return None,
+            Op::Collate(collation) => {
+                return self.term(&expr.args[0], false, conditional).and_then(|term| self.collated(term, collation));
+            }
+            Op::Call(call) if !self.has_collation_of(call) => return None,
             Op::Hint => return Some(Term::computed(self.hint(&expr.args[0]).unwrap_or("1".into()), &Type::Bool)),
             _ => self.operators += expr.args.len(),
         }
@@ -106,12 +116,13 @@ impl Printer {
                 format!("({} IS NULL)", self.term(value, false, conditional)?.sql)
             }
             (Op::IsNull, [value]) => format!("({} IS NULL)", key(self, value, false)?),
-            (Op::NotDistinct, [left, right]) => format!(
-                "({} {} {})",
-                key(self, left, false)?,
-                dialect.abilities().not_distinct,
-                key(self, right, false)?
-            ),
+            (Op::NotDistinct, [left, right]) => {
+                let (left, right) = (self.term(left, false, conditional)?, self.term(right, false, conditional)?);
+                format!(
+                    "({})",
+                    dialect.operands(&left, self.abilities.not_distinct, &right, Purpose::Equality)?.join(" ")
+                )
+            }
             (Op::Compare(kind), [left, right]) => {
                 let (left, right) = (self.operand(left, conditional)?, self.operand(right, conditional)?);
                 comparison(dialect.as_ref(), *kind, &left, &right, filtering)?
@@ -190,6 +201,9 @@ impl Printer {
             {
                 self.operand(&expr.args[0], conditional)
             }
+            Op::Collate(collation) => {
+                self.operand(&expr.args[0], conditional).and_then(|it| self.collated(it, collation))
+            }
             _ => self.term(expr, false, conditional),
         }
     }
@@ -222,31 +236,36 @@ impl Printer {
         }
         if self.abilities.whole_language {
             let mut is_hashed = self.abilities.hashes_arrays && matches!(array.op, Op::Parameter(_));
-            let (value, operator) = match test {
+            let (value, operator, purpose) = match test {
                 Test::Compare(kind) => {
                     let operand = self.operand(value, conditional)?;
                     is_hashed &= operand.ty == value.ty;
-                    (dialect.key(&operand, purpose(*kind))?, kind.symbol())
+                    (operand, kind.symbol(), purpose(*kind))
                 }
                 Test::Call(call) => {
                     // The operator may be sent if it could be sent with plain operands.
                     let (value, element) = (self.term(value, false, conditional)?, Expr::null(call.args[1].clone()));
                     let stand_in = Expr::call(call.clone(), vec![Expr::null(value.ty.clone()), element.clone()]);
                     dialect.spell(&stand_in, &[value.clone(), self.expr(&element)?], self.default_settings)?;
-                    (dialect.key(&value, Purpose::Order)?, call.function.name)
+                    let collation = call.function.collated.then(|| call.collation.clone());
+                    let purpose = if collation.is_some() { Purpose::Letters } else { Purpose::Equality };
+                    (Term { collation, ..value }, call.function.name, purpose)
                 }
             };
+            // Rows cannot be given the type that folds case, as an array can.
+            let takes_rows = !value.collation.as_ref().is_some_and(Collation::folds_case);
             let rows = match &array.op {
-                Op::Subquery(SubqueryKind::Array, plan) => self.subquery(plan),
+                Op::Subquery(SubqueryKind::Array, plan) if takes_rows => self.subquery(plan),
                 _ => None,
             };
             // An array that may be long would be searched from its start for each row, unless it is read as a table.
             let may_be_long = matches!(array.op, Op::Parameter(_) | Op::Subquery(..) | Op::Kernel(_) | Op::Once);
             let as_table = filtering && !all && *test == Test::Compare(Comparison::Eq) && may_be_long && !is_hashed;
-            let candidates = rows.or_else(|| {
-                let array = self.term(array, false, conditional)?.sql;
-                Some(if as_table { format!("(SELECT pg_catalog.unnest({array}))") } else { format!("({array})") })
-            })?;
+            let elements = if rows.is_some() { value.clone() } else { self.term(array, false, conditional)? };
+            let [value, operator, array] = dialect.operands(&value, operator, &elements, purpose)?;
+            let candidates = rows.unwrap_or_else(|| {
+                if as_table { format!("(SELECT pg_catalog.unnest({array}))") } else { format!("({array})") }
+            });
             return Some(format!("({value} {operator} {} {candidates})", if all { "ALL" } else { "ANY" }));
         }
         if *test != Test::Compare(if all { Comparison::NotEq } else { Comparison::Eq }) {

@@ -121,7 +121,7 @@ impl Printer {
     pub fn print(mut self, plan: &Rel) -> Option<Printed> {
         let mut select = self.rel(plan)?;
         self.scan_instead_of_sorting(&mut select, plan);
-        let text = self.render(&select)?;
+        let text = self.render_output(&select)?;
         let result =
             |id| self.scope.get(id).map(|term| ResultColumn { ty: term.ty.clone(), origin: term.column().cloned() });
         let columns = select.columns.iter().map(result).collect::<Option<_>>()?;

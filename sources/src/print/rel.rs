@@ -69,7 +69,7 @@ impl Printer {
             }
             Rel::Sort { input, keys } => {
                 let input = self.rel(input)?;
-                let by_columns = keys.iter().all(|key| key.expr.as_column().is_some());
+                let by_columns = keys.iter().all(|key| key.expr.uncollated().as_column().is_some());
                 let select = if by_columns && input.limit.is_empty() { input } else { self.open(input)? };
                 Some(Select { order: self.sort_keys(keys)?, ..select })
             }
@@ -227,16 +227,21 @@ impl Printer {
                 !key.has_subquery() && (self.abilities.whole_language || !matches!(term.origin, Origin::Constant))
             })?;
             select.group.push(self.dialect.key(&term, Purpose::Grouping)?);
+            let term = match term.collation {
+                Some(_) => Term::computed(self.dialect.group_value(&term)?, &term.ty),
+                None => term,
+            };
             terms.push((*id, term));
         }
         for call in calls {
-            terms.push((call.id, Term::computed(self.aggregate_call(call)?, &call.call.returns)));
+            let sql = self.aggregate_call(call)?;
+            terms.push((call.id, self.dialect.result(sql, &call.call.returns)));
         }
         Some(self.with_columns(Select { computed: true, whole_table: keys.is_empty(), ..select }, terms))
     }
 
     fn aggregate_call(&mut self, call: &AggregateCall) -> Option<String> {
-        let order = self.sort_keys(&call.order)?;
+        let order = self.sort_keys(&call.order).filter(|_| self.has_collation_of(&call.call))?;
         // A direct argument may read only the keys of its group, and a key that the plan has renamed is no longer one.
         let direct = &call.args[..call.call.function.direct_args.unwrap_or(0)];
         if order.len() != call.order.len() || direct.iter().any(|arg| !arg.columns().is_empty()) {
@@ -276,7 +281,7 @@ impl Printer {
         for WindowCall { function, frame } in calls {
             let sql =
                 format!("({} OVER ({}{}))", self.aggregate_call(function)?, clauses.join(" "), self.frame(frame)?);
-            self.scope.insert(function.id, Term::computed(sql, &function.call.returns));
+            self.scope.insert(function.id, self.dialect.result(sql, &function.call.returns));
             select.columns.push(function.id);
         }
         Some(Select { computed: true, ..select })

@@ -39,6 +39,12 @@ impl Printer {
         )
     }
 
+    /// The outermost `SELECT`, whose values leave the source.
+    pub(super) fn render_output(&self, select: &Select) -> Option<String> {
+        let list = select.columns.iter().map(|id| self.dialect.output(self.scope.get(id)?));
+        self.render_with(select, list.collect::<Option<_>>()?)
+    }
+
     fn render_with(&self, select: &Select, list: Vec<String>) -> Option<String> {
         if list.len() > MAX_COLUMNS {
             return None;
@@ -62,7 +68,7 @@ impl Printer {
     pub(super) fn order_list(&self, order: &[(Term, bool, bool)]) -> Option<String> {
         let key = |(term, descending, nulls_first): &(Term, bool, bool)| match term.column() {
             // Any order will do, and the source's own is the one that its index has.
-            Some(column) if column.role.breaks_ties() => {
+            Some(column) if column.role.breaks_ties() && term.collation.is_none() => {
                 Some(format!("{}{}", term.sql, if *descending { " DESC" } else { "" }))
             }
             _ => self.dialect.sort(term, *descending, *nulls_first),

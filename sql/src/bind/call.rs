@@ -14,7 +14,9 @@ const MAX_ARGUMENTS: usize = 100;
 impl Binder<'_> {
     pub(super) fn call(&mut self, node: &FuncCall) -> Result<Expr> {
         let Some(name) = system_name(&node.funcname) else {
-            bail!(UNDEFINED_FUNCTION, "function {} does not exist", strings(&node.funcname).join("."));
+            let (path, (values, _)) = (strings(&node.funcname), self.arguments(&node.args)?);
+            let missing = error!(UNDEFINED_FUNCTION, "function {} does not exist", path.join("."));
+            return self.source_routine(path.last().unwrap_or(&""), false, values, missing);
         };
         if node.agg_within_group {
             return self.ordered_set(name, node);
@@ -26,7 +28,10 @@ impl Binder<'_> {
         }
         let (call, args) = match self.choose(name, &mut values, &names, node.func_variadic) {
             Ok(chosen) => chosen,
-            Err(error) => return self.cast_by_call(name, values, error),
+            Err(error) if Type::from_name(name).is_some() || !is_plain(node) || !names.is_empty() => {
+                return self.cast_by_call(name, values, error);
+            }
+            Err(error) => return self.source_routine(name, false, values, error),
         };
         match (&call.function.body, &node.over) {
             (Body::Aggregate(..), _) if call.function.direct_args.is_some() => {
@@ -41,14 +46,7 @@ impl Binder<'_> {
                 self.register_aggregate(aggregate)
             }
             (Body::Window(_), None) => Err(error!(WRONG_OBJECT_TYPE, "window function {name} requires an OVER clause")),
-            _ if node.over.is_some()
-                || node.agg_star
-                || node.agg_distinct
-                || node.agg_filter.is_some()
-                || !node.agg_order.is_empty() =>
-            {
-                Err(error!(WRONG_OBJECT_TYPE, "{name} is not an aggregate or window function"))
-            }
+            _ if !is_plain(node) => Err(error!(WRONG_OBJECT_TYPE, "{name} is not an aggregate or window function")),
             (Body::Set(..), _) => self.register_set(call, args),
             _ => Ok(Expr::call(call, args)),
         }
@@ -125,4 +123,13 @@ pub fn expand(mut plan: Rel, mut waiting: Vec<SetCall>, ordinality: Option<Colum
         plan = Rel::Expand { input: Box::new(plan), calls, ordinality: ordinality.filter(|_| waiting.is_empty()) };
     }
     plan
+}
+
+/// Whether it has none of the clauses of an aggregate or window function.
+fn is_plain(call: &FuncCall) -> bool {
+    call.over.is_none()
+        && !call.agg_star
+        && !call.agg_distinct
+        && call.agg_filter.is_none()
+        && call.agg_order.is_empty()
 }

@@ -2,7 +2,7 @@
 
 use pg_query::protobuf::TypeName;
 use scrim_functions::{Coercion, can_cast, common_type};
-use scrim_types::{Result, Type, Value, bail, error};
+use scrim_types::{Error, Result, Type, Value, bail, error};
 
 use super::Binder;
 use super::syntax::{Located, inner, integer, strings};
@@ -21,6 +21,7 @@ impl Binder<'_> {
             [.., schema, name] => catalog.user_type(Some(schema), name),
             [] => None,
         };
+        let found = found.or_else(|| self.opaque_type(path.last()?));
         let missing = || error!(UNDEFINED_OBJECT, "type \"{}\" does not exist", path.join("."));
         let ty = found.ok_or_else(missing).located(name.location)?;
         let modifiers = name.typmods.iter().map(|node| {
@@ -28,6 +29,7 @@ impl Binder<'_> {
         });
         let typmod = match modifiers.collect::<Result<Vec<_>>>().located(name.location)? {
             modifiers if modifiers.is_empty() => -1,
+            _ if ty.is_opaque() => return Err(Error::unsupported(format_args!("a modifier of type {ty}"))),
             modifiers => ty.typmod(&modifiers).located(name.location)?,
         };
         Ok((if name.array_bounds.is_empty() { ty } else { ty.array_of() }, typmod))
@@ -38,12 +40,20 @@ impl Binder<'_> {
         match (&expr.op, &expr.ty, to) {
             (_, from, _) if from == to => Ok(expr),
             (_, Type::Record(_), Type::Record(fields)) if fields.is_empty() => Ok(expr),
+            // Only a source can read it.
+            (Op::Literal(Value::Text(_)) | Op::Parameter(_), Type::Unknown, _) if to.served() != *to => {
+                Ok(self.coerce(expr, &to.served())?.cast(to))
+            }
             (Op::Literal(value), Type::Unknown, _) => self.read_literal(value, to, -1),
             (&Op::Parameter(index), Type::Unknown, _) => {
                 if self.parameters[index].get_or_insert_with(|| to.clone()) != to {
                     bail!(AMBIGUOUS_PARAMETER, "inconsistent types deduced for parameter ${}", index + 1);
                 }
                 Ok(Expr { ty: to.clone(), ..expr })
+            }
+            (Op::CollateClause(_), Type::Unknown, _) => {
+                let value = self.coerce(expr.args[0].clone(), to)?;
+                Ok(if to.is_collatable() { value.inside(expr.op) } else { value })
             }
             _ => Ok(expr.cast(to)),
         }
@@ -62,7 +72,8 @@ impl Binder<'_> {
 
     /// `CAST(expr AS to)`.
     pub(super) fn cast(&mut self, expr: Expr, to: &Type, typmod: i32) -> Result<Expr> {
-        if matches!(to, Type::Pseudo(_)) || expr.ty != Type::Unknown && !can_cast(&expr.ty, to, Coercion::Explicit) {
+        let exists = can_cast(&expr.ty, to, Coercion::Explicit) || self.source_cast(&expr.ty, to).is_some();
+        if matches!(to, Type::Pseudo(_)) || !exists {
             bail!(CANNOT_COERCE, "cannot cast type {} to {to}", expr.ty);
         }
         let typed = match (&expr.op, &expr.ty) {

@@ -11,7 +11,7 @@ use scrim_types::{Error, Field, Result, Type, Value, bail, error};
 
 use super::Binder;
 use super::coerce::require_order;
-use super::syntax::{Located, child, inner, optional, strings, system_name};
+use super::syntax::{Located, child, inner, optional, strings};
 use crate::plan::{Column, Expr, Op};
 
 const MAX_PARAMETERS: usize = 65_535;
@@ -307,19 +307,13 @@ impl Binder<'_> {
         Expr::function(function, args)
     }
 
-    /// Everything is in collation C, so naming it changes nothing.
     fn collate(&mut self, collate: &CollateClause) -> Result<Expr> {
         let value = self.expr(&collate.arg)?;
         if value.ty != Type::Unknown && !value.ty.is_collatable() {
             bail!(DATATYPE_MISMATCH, "collations are not supported by type {}", value.ty);
         }
-        match system_name(&collate.collname) {
-            Some("C" | "POSIX" | "default" | "ucs_basic") => Ok(value),
-            _ => {
-                let name = strings(&collate.collname).join(".");
-                Err(error!(UNDEFINED_OBJECT, "collation \"{name}\" for encoding \"UTF8\" does not exist"))
-            }
-        }
+        let name = strings(&collate.collname).pop().unwrap_or_default();
+        Ok(value.inside(Op::CollateClause(name.to_owned())))
     }
 }
 

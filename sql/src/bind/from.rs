@@ -69,6 +69,7 @@ impl Binder<'_> {
         })?;
         let relation = relation.ok_or_else(|| error!(UNDEFINED_TABLE, "relation \"{written}\" does not exist"))?;
         self.count_plan(&relation.query.plan)?;
+        self.learn_vocabularies(&relation.query.plan);
         let columns = self.publish(&relation.query);
         let key = relation.key.iter().map(|&position| columns[position].expr.clone()).collect();
         let mut item = Item { schema: Some(relation.schema), key, ..Item::new(Some(name.relname.clone()), columns) };

@@ -21,6 +21,7 @@ mod setop;
 mod subquery;
 mod syntax;
 mod target;
+mod vocabulary;
 mod window;
 
 use std::collections::HashMap;
@@ -192,6 +193,8 @@ struct Binder<'a> {
     traits: HashMap<ColumnId, (i32, Option<(u32, i16)>)>,
     /// Where each quoted literal stands, for the error if it does not read as the type that it is given.
     literal_positions: HashMap<String, i32>,
+    /// Those of the sources of the relations that have been bound.
+    vocabularies: Vec<std::sync::Arc<crate::plan::Vocabulary>>,
     relations: usize,
     repeated_nodes: usize,
     reusable: bool,
@@ -205,6 +208,7 @@ impl<'a> Binder<'a> {
             options,
             levels: Vec::new(),
             ctes: Vec::new(),
+            vocabularies: Vec::new(),
             parameters: options.parameters.unwrap_or_default().to_vec(),
             traits: HashMap::new(),
             literal_positions: HashMap::new(),

@@ -48,9 +48,15 @@ impl Binder<'_> {
     }
 
     fn apply_operator(&mut self, name: &str, operands: Vec<Expr>) -> Result<Expr> {
-        let call = operator(name, &Expr::types(&operands))?;
+        let call = match operator(name, &Expr::types(&operands)) {
+            Ok(call) => call,
+            Err(error) => return self.source_routine(name, true, operands, error),
+        };
         let args = operands.into_iter().zip(&call.args).map(|(operand, ty)| self.coerce(operand, ty));
-        let args = args.collect::<Result<_>>()?;
+        let mut args: Vec<_> = args.collect::<Result<_>>()?;
+        if matches!(name, "~<~" | "~<=~" | "~>~" | "~>=~") {
+            args = args.into_iter().map(|arg| arg.inside(Op::CollateClause("C".into()))).collect();
+        }
         Ok(Expr::call(call, args))
     }
 

@@ -12,6 +12,18 @@ pub struct Barrier {
     pub is_sealed: bool,
     /// How many of the comparisons beneath it came from above.
     pub admitted: usize,
+    pub text: TextRule,
+}
+
+/// How text is compared beneath a barrier.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TextRule {
+    Collated,
+    /// Text without a collation of its own has this service's default. The barrier has no other job, and the planner
+    /// removes it once collations are settled.
+    OfService(String),
+    /// As Hop does, whatever the columns' collations are.
+    Bytes,
 }
 
 /// Whether there are rows beneath a barrier that its card does not have.
@@ -28,7 +40,7 @@ pub enum Removal {
 
 impl Barrier {
     pub fn new(name: String, secret: bool, removal: Removal) -> Self {
-        Self { name, secret, removal, is_sealed: false, admitted: 0 }
+        Self { name, secret, removal, is_sealed: false, admitted: 0, text: TextRule::Collated }
     }
 
     pub fn removes_rows(&self) -> bool {

@@ -1,9 +1,11 @@
 //! Scalar expressions. Every cast is explicit, and both sides of a comparison have one type.
 
-use scrim_functions::{Body, Call, Cast, Comparison, Volatility};
-use scrim_types::{Result, Type, Value};
+use std::sync::Arc;
 
-use super::{ColumnId, Handle, Kernel, Rel};
+use scrim_functions::{Body, Call, Cast, Comparison, Volatility};
+use scrim_types::{Collation, Result, Type, Value};
+
+use super::{ColumnId, Handle, Kernel, Rel, Routine};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -50,6 +52,12 @@ pub enum Op {
     Once,
     /// A copy of a test that is made again further up. It may pass any row, and is there for a source's index.
     Hint,
+    /// `COLLATE name`, as it was written. The planner resolves it before any rewrite.
+    CollateClause(String),
+    /// The operator that takes this value compares it under a collation. Without this mark it compares bytes.
+    Collate(Collation),
+    /// The gateway cannot compute it.
+    AtSource(Arc<Routine>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -156,10 +164,28 @@ impl Expr {
         Self::new(op, vec![self], ty)
     }
 
+    /// That with which this is [marked](Op::Collate).
+    pub fn collation(&self) -> Option<&Collation> {
+        match &self.op {
+            Op::Collate(collation) => Some(collation),
+            _ => None,
+        }
+    }
+
+    pub fn uncollated(&self) -> &Self {
+        if self.collation().is_some() { &self.args[0] } else { self }
+    }
+
+    /// Another value with the same mark, if this has one.
+    pub fn collating(&self, value: Self) -> Self {
+        if self.collation().is_some() { value.inside(self.op.clone()) } else { value }
+    }
+
     /// The column itself, also where its type is widened in a way that cannot fail and keeps its values apart.
     pub fn as_widened_column(&self) -> Option<ColumnId> {
         match &self.op {
             Op::Cast(cast) if cast.is_widening() => self.args[0].as_widened_column(),
+            Op::Collate(_) => self.args[0].as_widened_column(),
             _ => self.as_column(),
         }
     }
@@ -268,8 +294,8 @@ impl Expr {
             }
             Op::Cast(cast) => cast.is_leakproof(),
             Op::Kernel(kernel) => kernel.is_total(),
-            Op::Passes | Op::Once | Op::Hint => true,
-            Op::Let(_) | Op::Subquery(..) => false,
+            Op::Passes | Op::Once | Op::Hint | Op::CollateClause(_) | Op::Collate(_) => true,
+            Op::Let(_) | Op::Subquery(..) | Op::AtSource(_) => false,
         }
     }
 }

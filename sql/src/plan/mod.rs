@@ -8,6 +8,7 @@ mod expr;
 mod extend;
 mod failure;
 mod rel;
+mod vocabulary;
 mod walk;
 
 use std::any::Any;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::ArrayRef;
-pub use barrier::{Barrier, Removal};
+pub use barrier::{Barrier, Removal, TextRule};
 pub use expr::{Expr, Op, SubqueryKind, Test};
 pub use extend::{Extended, Extender, Extension, FAULTS};
 pub use rel::{
@@ -26,6 +27,7 @@ pub use rel::{
     WindowCall,
 };
 use scrim_types::{Result, Type, Vector};
+pub use vocabulary::{Routine, SourceCast, Vocabulary};
 
 /// Unique in the process, so that plans bound apart can be joined. The order is that of creation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -66,7 +68,12 @@ impl Column {
 }
 
 /// Something with rows. Whoever put it in the plan knows its real type, and runs it.
-pub trait Table: Any + Debug + Send + Sync {}
+pub trait Table: Any + Debug + Send + Sync {
+    /// That of its source.
+    fn vocabulary(&self) -> Option<&Arc<Vocabulary>> {
+        None
+    }
+}
 
 impl dyn Table {
     pub fn downcast<T: Table>(&self) -> Option<&T> {

@@ -6,6 +6,7 @@
 mod breadth;
 mod chart;
 mod engines;
+mod everyday;
 mod report;
 mod stand;
 mod tpch;
@@ -24,13 +25,14 @@ type Section = fn(&Runner) -> Gateway;
 /// A query's name, and each engine's median seconds.
 type Times = (String, Vec<f64>);
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("lookups", |runner| Benchmark::run(runner, Benchmark::lookups)),
     ("keys", |runner| Benchmark::run(runner, Benchmark::keys)),
     ("split", |runner| Benchmark::run(runner, Benchmark::split)),
     ("whole", |runner| Benchmark::run(runner, Benchmark::whole)),
     ("extracts", |runner| Benchmark::run(runner, Benchmark::extracts)),
     ("masks", |runner| Benchmark::run(runner, Benchmark::masks)),
+    ("everyday", everyday::statements),
     ("workspace", workspace::tables),
     ("sources", breadth::other_sources),
     ("cards", breadth::many_cards),

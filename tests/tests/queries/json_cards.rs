@@ -73,7 +73,7 @@ fn members_of_jsonb_are_picked_at_the_source_as_they_would_be_parsed() {
     let mut client = client();
     assert_eq!(client.lines("TABLE picked ORDER BY id"), client.lines("TABLE parsed ORDER BY id"));
     let plan = client.lines("EXPLAIN SELECT n FROM picked").pop().unwrap();
-    assert!(plan.contains("-> ('n'") && !plan.contains("'a'"), "{plan}");
+    assert!(plan.contains("-> 'n'") && !plan.contains("'a'"), "{plan}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod cards;
 mod client_settings;
+mod collations;
 mod compare;
 mod computed_at_source;
 mod connections;
@@ -34,6 +35,7 @@ mod removed_rows;
 mod result_cache;
 mod row_order;
 mod sizes;
+mod source_types;
 mod sources;
 mod stored_masks;
 mod traffic;

@@ -24,7 +24,8 @@ fn edits_reach_prepared_statements_and_a_broken_one_does_not() {
 
     let masked = hop::masking("people", "TABLE:raw", "id name=blank");
     project.service("s", &[raw.clone(), masked.clone()]);
-    eventually(|| run_prepared(client).unwrap() == ["NULL"]);
+    // A run that the reload overtakes is ended.
+    eventually(|| run_prepared(client).is_ok_and(|rows| rows == ["NULL"]));
 
     project.write("s.hsm", "<source-model>\n<tables>");
     eventually(|| gateway.log().contains("s.hsm:2"));

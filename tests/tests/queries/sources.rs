@@ -72,10 +72,10 @@ fn postgresql_columns_of_any_collation_and_type_are_read() {
     let (_gateway, mut client) = serve(&stand.new_project(), &[card]);
     both_ways(
         &mut client,
-        "SELECT id, r, pg_typeof(d)::text FROM t WHERE loose = 'a' AND loose = german",
+        "SELECT id, r, pg_typeof(d)::text FROM t WHERE loose = 'a' AND german < 'B'",
         &["1|[1,3)|character varying"],
     );
-    both_ways(&mut client, "SELECT count(DISTINCT loose), min(german), max(upper(loose)) FROM t", &["2|B|Á"]);
+    both_ways(&mut client, "SELECT count(DISTINCT loose), min(german), min(upper(german)) FROM t", &["1|B|A"]);
 }
 
 #[test]

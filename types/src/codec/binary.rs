@@ -27,9 +27,15 @@ impl Type {
             Type::Float4 => f32::from_be_bytes(input.array()?).into(),
             Type::Float8 => f64::from_be_bytes(input.array()?).into(),
             Type::Numeric => Numeric::decode(input)?.into(),
-            Type::Unknown | Type::Text | Type::Varchar | Type::Bpchar | Type::AclItem | Type::NodeTree | Type::Void => {
-                utf8(input.rest())?.into()
-            }
+            Type::Unknown
+            | Type::Text
+            | Type::Varchar
+            | Type::Bpchar
+            | Type::Citext
+            | Type::Opaque(_)
+            | Type::AclItem
+            | Type::NodeTree
+            | Type::Void => utf8(input.rest())?.into(),
             Type::Name | Type::Json | Type::Enum(_) => self.parse(utf8(input.rest())?, -1, &Context::default())?,
             Type::Char => Value::from_byte(input.u8()?),
             Type::Bytea => input.rest().to_vec().into(),
@@ -122,7 +128,7 @@ fn receive_time(input: &mut Input) -> Result<i64> {
 /// The OIDs of user-defined types differ between servers, so only built-in ones are compared.
 fn receive_oid(expected: &Type, input: &mut Input) -> Result<()> {
     match Type::from_oid(u32::from_be_bytes(input.array()?)) {
-        Some(found) if found.oid() != expected.oid() && !matches!(expected, Type::Enum(_)) => {
+        Some(found) if found.oid() != expected.oid() && !expected.is_defined_by_source() => {
             bail!(DATATYPE_MISMATCH, "binary data has type {found} instead of expected {expected}")
         }
         _ => Ok(()),

@@ -11,7 +11,14 @@ impl Type {
     /// The type's input function.
     pub fn parse(&self, text: &str, typmod: i32, context: &Context) -> Result<Value> {
         let value = match self {
-            Type::Unknown | Type::Text | Type::Varchar | Type::Bpchar | Type::AclItem | Type::NodeTree => text.into(),
+            Type::Unknown
+            | Type::Text
+            | Type::Varchar
+            | Type::Bpchar
+            | Type::Citext
+            | Type::Opaque(_)
+            | Type::AclItem
+            | Type::NodeTree => text.into(),
             Type::Bool => parse_bool(text).ok_or_else(|| Error::invalid_input(self, text))?.into(),
             Type::Int2 => self.parse_integer(text, i16::MIN.into(), i16::MAX.into())?.into(),
             Type::Int4 => self.parse_integer(text, i32::MIN.into(), i32::MAX.into())?.into(),

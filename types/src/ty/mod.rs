@@ -1,5 +1,6 @@
 //! Types, and what `pg_type` says of them.
 
+mod opaque;
 mod table;
 mod typmod;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 
+pub use opaque::OpaqueType;
 use table::{BUILTINS, Builtin};
 pub(crate) use typmod::interval_mask;
 pub use typmod::{character_length, numeric_precision_scale};
@@ -26,6 +28,8 @@ pub enum Type {
     Text,
     Varchar,
     Bpchar,
+    /// The extension's type. It ignores case only where a plan says so, with a collation that folds it.
+    Citext,
     Name,
     /// The one-byte `"char"`.
     Char,
@@ -51,6 +55,8 @@ pub enum Type {
     /// With no fields, any record.
     Record(Arc<[Field]>),
     Enum(Arc<EnumType>),
+    /// Clients are told that it is `text`, but it is never compared as text.
+    Opaque(Arc<OpaqueType>),
     Pseudo(Pseudo),
 }
 
@@ -134,6 +140,7 @@ impl Type {
         match self {
             Type::Array(_) | Type::Enum(_) => None,
             Type::Record(_) => BUILTINS.last(),
+            Type::Opaque(_) => Type::Text.builtin(),
             _ => BUILTINS.iter().find(|row| row.ty == *self),
         }
     }
@@ -195,13 +202,14 @@ impl Type {
     pub fn category(&self) -> Category {
         match self {
             Type::Enum(_) => Category::Enum,
+            Type::Opaque(_) => Category::User,
             Type::Array(element) if matches!(**element, Type::Record(_)) => Category::Pseudo,
             _ => self.builtin().map_or(Category::Array, |row| row.category),
         }
     }
 
     pub fn is_preferred(&self) -> bool {
-        self.builtin().is_some_and(|row| row.preferred)
+        !self.is_opaque() && self.builtin().is_some_and(|row| row.preferred)
     }
 
     pub fn element(&self) -> Option<Type> {
@@ -231,8 +239,22 @@ impl Type {
     pub fn is_collatable(&self) -> bool {
         match self {
             Type::Array(element) => element.is_collatable(),
-            _ => matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Name | Type::NodeTree),
+            _ => matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Citext | Type::Name | Type::NodeTree),
         }
+    }
+
+    /// Whether a collation has a say in how values are ordered.
+    pub fn holds_text(&self) -> bool {
+        match self {
+            Type::Array(element) => element.holds_text(),
+            Type::Record(fields) => fields.iter().any(|field| field.ty.holds_text()),
+            _ => self.is_collatable() || *self == Type::Jsonb,
+        }
+    }
+
+    /// Whether a source has an OID of its own for it.
+    pub fn is_defined_by_source(&self) -> bool {
+        matches!(self.element_ref().unwrap_or(self), Type::Citext | Type::Enum(_))
     }
 
     /// Whether values can be sorted and grouped.
@@ -254,9 +276,8 @@ impl Type {
             Int8 | Oid | Xid | Reg(_) | Time | Timestamp | TimestampTz => DataType::Int64,
             Float4 => DataType::Float32,
             Float8 => DataType::Float64,
-            Unknown | Text | Varchar | Bpchar | Name | Char | Json | Void | AclItem | NodeTree | Enum(_) => {
-                DataType::Utf8View
-            }
+            Unknown | Text | Varchar | Bpchar | Citext | Name | Char | Json | Void | AclItem | NodeTree | Enum(_)
+            | Opaque(_) => DataType::Utf8View,
             Numeric | Bytea | TimeTz | Interval | Uuid | Jsonb | Int2Vector | OidVector | Array(_) | Record(_)
             | Pseudo(_) => DataType::BinaryView,
         }
@@ -268,6 +289,7 @@ impl fmt::Display for Type {
         match self {
             Type::Array(element) => write!(f, "{element}[]"),
             Type::Enum(it) => f.write_str(&it.name),
+            Type::Opaque(it) => f.write_str(&it.name),
             _ => f.write_str(self.builtin().map_or("", |row| row.sql_name)),
         }
     }

@@ -45,6 +45,7 @@ pub(super) static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
         (Type::Uuid,             2950, 2951, "uuid",         "uuid",                        16, C::User,     false),
         (Type::Json,              114,  199, "json",         "json",                        -1, C::User,     false),
         (Type::Jsonb,            3802, 3807, "jsonb",        "jsonb",                       -1, C::User,     false),
+        (Type::Citext,          14001, 14002, "citext",      "citext",                      -1, C::String,   false),
         (Type::Xid,                28, 1011, "xid",          "xid",                          4, C::User,     false),
         (Type::Void,             2278,    0, "void",         "void",                         4, C::Pseudo,   false),
         (Type::Int2Vector,         22, 1006, "int2vector",   "int2vector",                  -1, C::Array,    false),

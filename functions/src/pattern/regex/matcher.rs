@@ -7,11 +7,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use scrim_types::Result;
+use scrim_types::{CharacterClass, Collation, Result};
 
 use super::Match;
 use super::node::{Anchor, Kind, Node, UNBOUNDED};
-use super::set::{Set, is_word};
+use super::set::Set;
 
 /// A search may visit this many positions, and a further number for each byte of text.
 const BASE_BUDGET: usize = 20_000_000;
@@ -29,6 +29,7 @@ enum Course {
 
 pub(super) struct Matcher<'a> {
     text: &'a str,
+    collation: &'a Collation,
     groups: Vec<Option<Range<usize>>>,
     budget: usize,
 }
@@ -48,8 +49,13 @@ fn by_preference(node: &Node, mut positions: Positions) -> Vec<usize> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(text: &'a str, group_count: usize) -> Matcher<'a> {
-        Matcher { text, groups: vec![None; group_count + 1], budget: BASE_BUDGET + BUDGET_PER_BYTE * text.len() }
+    pub fn new(text: &'a str, group_count: usize, collation: &'a Collation) -> Matcher<'a> {
+        Matcher {
+            text,
+            collation,
+            groups: vec![None; group_count + 1],
+            budget: BASE_BUDGET + BUDGET_PER_BYTE * text.len(),
+        }
     }
 
     pub fn match_at(&mut self, root: &Node, start: usize) -> Result<Option<Match>> {
@@ -93,7 +99,10 @@ impl<'a> Matcher<'a> {
 
     fn holds(&self, anchor: Anchor, at: usize) -> bool {
         let (before, after) = (self.text.as_bytes()[..at].last(), self.text.as_bytes().get(at));
-        let (word_before, word_after) = (before.is_some_and(is_word), after.is_some_and(is_word));
+        let is_alnum = |it| self.collation.letters().is_ok_and(|letters| letters.is(CharacterClass::Alnum, it));
+        let is_word = |character: Option<char>| character.is_some_and(|it| it == '_' || is_alnum(it));
+        let (word_before, word_after) =
+            (is_word(self.text[..at].chars().next_back()), is_word(self.text[at..].chars().next()));
         match anchor {
             Anchor::TextStart => before.is_none(),
             Anchor::TextEnd => after.is_none(),
@@ -203,7 +212,13 @@ impl<'a> Matcher<'a> {
             }
             Kind::Backreference { group, ignore_case } => Ok(self.groups[*group].clone().is_some_and(|earlier| {
                 let (earlier, here) = (&self.text[earlier], &self.text[span]);
-                if *ignore_case { earlier.eq_ignore_ascii_case(here) } else { earlier == here }
+                match self.collation.letters() {
+                    Ok(letters) if *ignore_case => {
+                        let lower = |character| letters.lower_one(character);
+                        earlier.chars().map(lower).eq(here.chars().map(lower))
+                    }
+                    _ => earlier == here,
+                }
             })),
             Kind::Choice(branches) => {
                 for branch in branches {

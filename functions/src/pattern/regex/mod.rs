@@ -16,7 +16,9 @@ use std::rc::Rc;
 
 use matcher::Matcher;
 use node::Node;
-use scrim_types::{Error, Result};
+use scrim_types::{Collation, Error, Result};
+
+use crate::kernel::Collated;
 
 const CACHED_PER_THREAD: usize = 32;
 
@@ -56,6 +58,7 @@ fn invalid(problem: &str) -> Error {
 pub(super) struct Regex {
     pattern: String,
     options: Options,
+    collation: Collation,
     root: Node,
     group_count: usize,
     searcher: Option<::regex::Regex>,
@@ -78,19 +81,23 @@ impl Match {
 }
 
 impl Regex {
-    pub fn cached(pattern: &str, options: Options) -> Result<Rc<Regex>> {
+    pub fn cached(Collated { text: pattern, collation }: Collated, options: Options) -> Result<Rc<Regex>> {
         thread_local! {
             /// The most recently used comes first.
             static CACHE: RefCell<Vec<Rc<Regex>>> = const { RefCell::new(Vec::new()) };
         }
         CACHE.with_borrow_mut(|cache| {
-            match cache.iter().position(|regex| regex.options == options && regex.pattern == pattern) {
+            match cache
+                .iter()
+                .position(|regex| regex.options == options && regex.pattern == pattern && regex.collation == *collation)
+            {
                 Some(index) => cache[..=index].rotate_right(1),
                 None => {
-                    let (root, group_count) = parser::parse(pattern, options)?;
-                    let searcher = translate::searcher(&root);
+                    let (root, group_count) = parser::parse(pattern, options, collation)?;
+                    let searcher = translate::searcher(&root, collation);
                     cache.truncate(CACHED_PER_THREAD - 1);
-                    cache.insert(0, Rc::new(Regex { pattern: pattern.into(), options, root, group_count, searcher }));
+                    let (pattern, collation) = (pattern.into(), collation.clone());
+                    cache.insert(0, Rc::new(Regex { pattern, options, collation, root, group_count, searcher }));
                 }
             }
             Ok(cache[0].clone())
@@ -105,7 +112,7 @@ impl Regex {
     }
 
     pub fn find(&self, text: &str, from: usize) -> Result<Option<Match>> {
-        self.search(&mut Matcher::new(text, self.group_count), text, from)
+        self.search(&mut Matcher::new(text, self.group_count, &self.collation), text, from)
     }
 
     fn search(&self, matcher: &mut Matcher, text: &str, from: usize) -> Result<Option<Match>> {
@@ -120,8 +127,8 @@ impl Regex {
     }
 
     /// Matches that do not overlap. After an empty one, the search moves on by a character.
-    pub fn find_all(&self, text: &str, mut from: usize) -> impl Iterator<Item = Result<Match>> {
-        let mut matcher = Matcher::new(text, self.group_count);
+    pub fn find_all<'a>(&'a self, text: &'a str, mut from: usize) -> impl Iterator<Item = Result<Match>> + 'a {
+        let mut matcher = Matcher::new(text, self.group_count, &self.collation);
         std::iter::from_fn(move || {
             let found = self.search(&mut matcher, text, from).transpose()?;
             from = match found.as_ref().map(Match::span) {

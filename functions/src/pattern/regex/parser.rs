@@ -1,6 +1,6 @@
 //! The syntax of advanced regular expressions.
 
-use scrim_types::{Error, Result, is_space};
+use scrim_types::{Collation, Error, Letters, Result, is_space};
 
 use super::node::{Anchor, Kind, Node, Preference, UNBOUNDED};
 use super::set::Set;
@@ -11,13 +11,15 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 const MAX_BOUND: usize = 255;
 
 /// The tree, and how many groups it has.
-pub(super) fn parse(pattern: &str, options: Options) -> Result<(Node, usize)> {
+pub(super) fn parse(pattern: &str, options: Options, collation: &Collation) -> Result<(Node, usize)> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(invalid("regular expression is too complex"));
     }
     let mut parser = Parser {
         rest: pattern,
         options,
+        // A plain pattern means the same under any collation, also under one that the gateway lacks.
+        letters: if is_plain(pattern) && !options.ignore_case { Collation::c() } else { collation }.letters()?,
         closed: Vec::new(),
         in_other_branches: Vec::new(),
         depth: 0,
@@ -29,6 +31,12 @@ pub(super) fn parse(pattern: &str, options: Options) -> Result<(Node, usize)> {
     }
     let root = parser.choice()?;
     if parser.rest.is_empty() { Ok((root, parser.closed.len())) } else { Err(unbalanced("parentheses ()")) }
+}
+
+/// Whether it has no class, no option and no escape that is a letter.
+fn is_plain(pattern: &str) -> bool {
+    let has_letter_escape = pattern.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
+    !(has_letter_escape || pattern.contains("[:") || pattern.contains("(?"))
 }
 
 fn unbalanced(what: &str) -> Error {
@@ -53,6 +61,7 @@ enum Escape {
 struct Parser<'a> {
     rest: &'a str,
     options: Options,
+    letters: &'a Letters,
     /// For each group so far, whether its parenthesis has closed.
     closed: Vec<bool>,
     /// The groups of the alternatives to the branch being read, at each level.
@@ -185,7 +194,7 @@ impl Parser<'_> {
     }
 
     fn set(&self, set: Set, negated: bool) -> Node {
-        let set = if self.options.ignore_case { set.with_both_cases() } else { set };
+        let set = if self.options.ignore_case { set.with_both_cases(self.letters) } else { set };
         let newline = if self.options.newline_stops { &[(10, 10)][..] } else { &[] };
         Node::new(
             Kind::Character(if negated { Set::new([set.ranges(), newline].concat()).complement() } else { set }),
@@ -253,7 +262,8 @@ impl Parser<'_> {
     }
 
     fn escape(&mut self) -> Result<Escape> {
-        let class = |name| Set::named(name).unwrap_or_default();
+        let letters = self.letters;
+        let class = |name| Set::named(name, letters).unwrap_or_default();
         let start = self.rest;
         let code = match self.next().ok_or_else(bad_escape)? {
             'd' => return Ok(Escape::Class(class("digit"))),
@@ -332,7 +342,10 @@ impl Parser<'_> {
         (name, self.rest) = self.rest.split_once(closing).ok_or_else(unclosed)?;
         match name.parse::<char>() {
             _ if closing == ":]" => {
-                Set::named(name).map(Escape::Class).ok_or_else(|| invalid("invalid character class"))
+                let is_cased = self.options.ignore_case && matches!(name, "lower" | "upper");
+                Set::named(if is_cased { "alpha" } else { name }, self.letters)
+                    .map(Escape::Class)
+                    .ok_or_else(|| invalid("invalid character class"))
             }
             Ok(only) => Ok(Escape::Character(only.into())),
             Err(_) if name.is_empty() => Err(invalid("invalid collating element")),

@@ -1,4 +1,6 @@
-//! Sets of characters. Under collation `C`, named classes hold only ASCII.
+//! Sets of characters.
+
+use scrim_types::{CharacterClass, Letters};
 
 const LAST: u32 = char::MAX as u32;
 
@@ -17,25 +19,26 @@ impl Set {
         Set(ranges)
     }
 
-    pub fn named(name: &str) -> Option<Set> {
-        let test: fn(&u8) -> bool = match name {
-            "alnum" => u8::is_ascii_alphanumeric,
-            "alpha" => u8::is_ascii_alphabetic,
-            "ascii" => u8::is_ascii,
-            "blank" => |byte| matches!(byte, b' ' | b'\t'),
-            "cntrl" => return Some(Set(vec![(0, 0x1F), (0x7F, 0x9F)])),
-            "digit" => u8::is_ascii_digit,
-            "graph" => u8::is_ascii_graphic,
-            "lower" => u8::is_ascii_lowercase,
-            "print" => |byte| matches!(byte, b' '..=b'~'),
-            "punct" => u8::is_ascii_punctuation,
-            "space" => |byte| matches!(byte, b' ' | b'\t'..=b'\r'),
-            "upper" => u8::is_ascii_uppercase,
-            "word" => is_word,
-            "xdigit" => u8::is_ascii_hexdigit,
+    /// `None` if there is no such class.
+    pub fn named(name: &str, letters: &Letters) -> Option<Set> {
+        let class = |class| letters.ranges(class).to_vec();
+        Some(Set::new(match name {
+            "alnum" => class(CharacterClass::Alnum),
+            "alpha" => class(CharacterClass::Alpha),
+            "ascii" => vec![(0, 0x7F)],
+            "blank" => vec![(0x09, 0x09), (0x20, 0x20)],
+            "cntrl" => vec![(0, 0x1F), (0x7F, 0x9F)],
+            "digit" => class(CharacterClass::Digit),
+            "graph" => class(CharacterClass::Graph),
+            "lower" => class(CharacterClass::Lower),
+            "print" => class(CharacterClass::Print),
+            "punct" => class(CharacterClass::Punct),
+            "space" => class(CharacterClass::Space),
+            "upper" => class(CharacterClass::Upper),
+            "word" => [class(CharacterClass::Alnum), vec![(0x5F, 0x5F)]].concat(),
+            "xdigit" => vec![(0x30, 0x39), (0x41, 0x46), (0x61, 0x66)],
             _ => return None,
-        };
-        Some(Set::new((0..128).filter(test).map(|byte| (byte.into(), byte.into())).collect()))
+        }))
     }
 
     pub fn ranges(&self) -> &[(u32, u32)] {
@@ -48,10 +51,13 @@ impl Set {
         self.0.get(self.0.partition_point(|range| range.1 < code)).is_some_and(|range| range.0 <= code)
     }
 
-    pub fn with_both_cases(self) -> Set {
-        let letters = ('a'..='z').chain('A'..='Z').filter(|&letter| self.contains(letter));
-        let others = letters.map(|letter| u32::from(letter) ^ 0x20).map(|other| (other, other));
-        Set::new(others.chain(self.0.iter().copied()).collect())
+    pub fn with_both_cases(self, letters: &Letters) -> Set {
+        let cased = match self.0[..] {
+            [(only, last)] if only == last => Vec::from_iter(char::from_u32(only)),
+            _ => letters.cased().iter().copied().filter(|&letter| self.contains(letter)).collect(),
+        };
+        let others = cased.into_iter().flat_map(|letter| [letters.lower_one(letter), letters.upper_one(letter)]);
+        Set::new(others.map(|other| (other.into(), other.into())).chain(self.0).collect())
     }
 
     pub fn complement(&self) -> Set {
@@ -59,8 +65,4 @@ impl Set {
         let ends = self.0.iter().map(|range| range.0).chain([LAST + 1]);
         Set(starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| (start, end - 1)).collect())
     }
-}
-
-pub(super) fn is_word(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_'
 }

@@ -12,11 +12,13 @@ mod rows;
 mod sets;
 mod step;
 
+use std::sync::Arc;
+
 use field::Field;
 use flow::Flow;
 use scrim_catalog::{Branch, Hop, Pipeline, Transform, TransformKind};
 use scrim_sql::OutputColumn;
-use scrim_sql::plan::{Rel, Removal};
+use scrim_sql::plan::{Rel, Removal, TextRule};
 use scrim_types::{Error, Result};
 use step::{Step, invalid};
 
@@ -56,7 +58,11 @@ impl Cards<'_> {
                 matches!(rel, Rel::Filter { .. } | Rel::Limit { .. } | Rel::Join { .. } | Rel::Aggregate { .. })
             });
         let removal = if removes_rows { Removal::ByTransforms } else { Removal::None };
-        Ok(CardPlan { query: site.guard(flow.plan.compute(values), outputs, true, removal), key: site.card.key() })
+        let mut query = site.guard(flow.plan.compute(values), outputs, true, removal);
+        if let Rel::Barrier { card, .. } = &mut query.plan {
+            Arc::make_mut(card).text = TextRule::Bytes;
+        }
+        Ok(CardPlan { query, key: site.card.key() })
     }
 }
 

@@ -30,7 +30,7 @@ pub fn add_column(table: &mut Object, name: &str, ty: &Type, typmod: i32) -> Res
     }
     require_storable(name, ty)?;
     table.columns_made += 1;
-    let (id, name, ty) = (table.columns_made, name.to_owned(), ty.clone());
+    let (id, name, ty) = (table.columns_made, name.to_owned(), ty.served());
     let (default, default_literals, comment) = Default::default();
     table.columns.push(Column { id, name, ty, typmod, not_null: false, default, default_literals, comment });
     Ok(())

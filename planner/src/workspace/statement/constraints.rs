@@ -11,6 +11,7 @@ use scrim_types::{Error, Result, bail, error};
 
 use super::columns::expression_text;
 use super::{Reader, children, named, refuse_if, unknown_kind};
+use crate::collate::{Collations, collate};
 use crate::place::place;
 use crate::workspace::change::{Mode, Probe};
 use crate::workspace::literals::Literals;
@@ -129,7 +130,9 @@ impl Reader<'_> {
     pub(super) fn probes(&self, table: &Object) -> Result<Vec<Probe>> {
         let mut probes = Vec::new();
         let mut add = |offenders: Rel, violation, needs_old_rows| {
-            let first = offenders.compute([Expr::bool(true)]).limit(Some(Expr::int8(1)), None);
+            let mut first = offenders.compute([Expr::bool(true)]).limit(Some(Expr::int8(1)), None);
+            // A constraint must mean the same to every writer, whichever database that has named.
+            collate(&mut first, &Collations::only_c())?;
             let plan = Arc::new(place(first, 0, self.options.context, false)?);
             probes.push(Probe { plan, violation, needs_old_rows });
             Ok::<_, Error>(())

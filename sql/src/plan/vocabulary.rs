@@ -1,0 +1,49 @@
+//! What only a source knows: its opaque types, and the operators and functions that it alone can run.
+
+use std::sync::Arc;
+
+use scrim_types::Type;
+
+use super::{Expr, Op};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Vocabulary {
+    /// Each is [opaque](Type::Opaque).
+    pub types: Vec<Type>,
+    /// Those to or from an opaque type, other than through text.
+    pub casts: Vec<SourceCast>,
+    pub routines: Vec<Arc<Routine>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct SourceCast {
+    pub from: Type,
+    pub to: Type,
+    pub is_implicit: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Routine {
+    pub schema: String,
+    pub name: String,
+    pub is_operator: bool,
+    pub args: Vec<Type>,
+    /// How many of the last arguments may be left out.
+    pub optional: usize,
+    pub returns: Type,
+}
+
+impl Expr {
+    /// Whether this operator itself is one that the gateway cannot compute.
+    pub fn is_sources_own(&self) -> bool {
+        match &self.op {
+            Op::AtSource(_) => true,
+            Op::Cast(cast) => cast.needs_source(),
+            _ => false,
+        }
+    }
+
+    pub fn needs_source(&self) -> bool {
+        self.any(&mut |part| part.is_sources_own())
+    }
+}
