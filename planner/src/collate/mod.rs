@@ -24,6 +24,7 @@ use scrim_sql::plan::{AggregateCall, Barrier, Column, ColumnId, Expr, Handle, Re
 use scrim_types::{Collation, Error, Result, Type};
 
 use crate::exec::KeyedTable;
+use crate::workspace::TableScan;
 
 /// Notes whose default the text of a card has, so that the card means the same in every statement.
 pub fn in_service(card: Rel, service: &Service) -> Rel {
@@ -135,7 +136,11 @@ impl<'a> Collator<'a> {
                 for (position, column) in columns.iter().filter(|(_, column)| column.ty.holds_text()) {
                     let derived = match table.downcast::<SourceTable>() {
                         Some(table) => self.collations.of_column(table, *position),
-                        None if reads_catalog => Some(Derived::Implicit(Collation::c().clone())),
+                        None if reads_catalog
+                            || table.downcast::<TableScan>().is_some_and(|it| it.in_c.contains(position)) =>
+                        {
+                            Some(Derived::Implicit(Collation::c().clone()))
+                        }
                         None => self.buffers.iter().find(|(own, _)| own == table).map(|(_, it)| it[*position].clone()),
                     };
                     self.define(column.id, derived.unwrap_or_else(|| of_type(&column.ty)));

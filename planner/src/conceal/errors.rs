@@ -58,8 +58,8 @@ impl Endings {
             Op::Call(call) if matches!(call.function.name, "+" | "-" | "*") && expr.fails_itself() => {
                 self.0.insert(Ending::Overflow(expr.ty.clone()));
             }
-            // A source's errors quote no value.
-            _ if expr.is_sources_own() => {}
+            // A source's errors quote no value, and nothing here steers one toward a row.
+            _ if expr.is_sources_own() && !conditional && expr.args.iter().all(is_unsteered) => {}
             _ => self.0.extend(expr.fails_itself().then_some(Ending::Telling)),
         }
         expr.args.iter().for_each(|arg| self.add(arg, conditional || expr.is_conditional()));
@@ -72,6 +72,10 @@ impl Endings {
             plan.inputs().into_iter().for_each(|input| self.add_subquery(input));
         }
     }
+}
+
+fn is_unsteered(arg: &Expr) -> bool {
+    arg.is_constant() || arg.as_widened_column().is_some() || arg.is_sources_own()
 }
 
 /// An extreme is one row's value as it is written. The order of its terms decides how a sum of floats is rounded, and

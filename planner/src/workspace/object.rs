@@ -74,6 +74,9 @@ pub struct Column {
     pub ty: Type,
     pub typmod: i32,
     pub not_null: bool,
+    /// It was declared `COLLATE "C"`. Any other text has the statement's default.
+    #[serde(default)]
+    pub is_in_c: bool,
     /// An expression, in SQL.
     pub default: Option<String>,
     #[serde(default)]

@@ -26,6 +26,8 @@ pub struct TableScan {
     pub name: String,
     /// When it was planned.
     pub rows: usize,
+    /// The positions of the columns that have the collation `C`.
+    pub in_c: Vec<usize>,
 }
 
 impl Table for TableScan {}
@@ -42,6 +44,7 @@ impl TableScan {
             columns: fields_of(table),
             name: format!("{}.{}", quote_name(schema), quote_name(&table.name)),
             rows: reach.tables.get(table.oid).map_or(0, |entry| entry.contents.rows()),
+            in_c: (0..table.columns.len()).filter(|&position| table.columns[position].is_in_c).collect(),
         };
         let columns = table.columns.iter().map(|column| Column::fresh(column.ty.clone()));
         Query { plan: Rel::scan(Handle(Arc::new(scan)), columns), columns: table.outputs() }

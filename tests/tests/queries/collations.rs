@@ -239,3 +239,12 @@ fn a_source_that_is_down_gives_no_other_order() {
         ["NOTE"]
     );
 }
+
+#[test]
+fn a_tables_column_has_the_default_unless_it_is_declared_in_c() {
+    let (_, [mut client, _]) = clients("icu");
+    client.lines("CREATE TEMP TABLE t (a text, b text COLLATE \"C\"); INSERT INTO t VALUES ('b', 'b'), ('Z', 'Z')");
+    assert_eq!(client.lines("SELECT min(a), min(b) FROM t"), ["b|Z"]);
+    client.lines("ALTER TABLE t ALTER a TYPE text COLLATE \"C\", ALTER b TYPE text");
+    assert_eq!(client.lines("SELECT min(a), min(b) FROM t"), ["Z|b"]);
+}

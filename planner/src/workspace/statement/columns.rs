@@ -32,8 +32,26 @@ pub fn add_column(table: &mut Object, name: &str, ty: &Type, typmod: i32) -> Res
     table.columns_made += 1;
     let (id, name, ty) = (table.columns_made, name.to_owned(), ty.served());
     let (default, default_literals, comment) = Default::default();
-    table.columns.push(Column { id, name, ty, typmod, not_null: false, default, default_literals, comment });
+    table.columns.push(Column {
+        id,
+        name,
+        ty,
+        typmod,
+        not_null: false,
+        is_in_c: false,
+        default,
+        default_literals,
+        comment,
+    });
     Ok(())
+}
+
+fn collation_of(column: &ColumnDef) -> Option<&str> {
+    words(&column.coll_clause.as_ref()?.collname).pop()
+}
+
+pub fn is_in_c(column: &ColumnDef) -> bool {
+    collation_of(column).is_some_and(|name| name != "default")
 }
 
 /// An expression as text, which is how a definition keeps it.
@@ -111,9 +129,8 @@ impl Reader<'_> {
 
     /// With its modifier.
     pub(super) fn type_of(&self, column: &ColumnDef) -> Result<(Type, i32)> {
-        let collation = column.coll_clause.as_ref().and_then(|clause| words(&clause.collname).pop());
         refuse_if(
-            collation.is_some_and(|name| !["C", "POSIX", "default"].contains(&name)),
+            collation_of(column).is_some_and(|name| !["C", "POSIX", "default"].contains(&name)),
             "a collation other than C",
         )?;
         let name = column.type_name.as_ref().ok_or_else(|| error!(SYNTAX_ERROR, "a column needs a type"))?;
@@ -144,7 +161,10 @@ impl Reader<'_> {
                 table.name
             );
         }
-        add_column(table, name, &ty, typmod)
+        add_column(table, name, &ty, typmod)?;
+        let last = table.columns.len() - 1;
+        table.columns[last].is_in_c = is_in_c(column);
+        Ok(())
     }
 
     pub(super) fn add_columns_like(&self, table: &mut Object, model: &RangeVar) -> Result<()> {
