@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use scrim_functions::{Body, Call, Kind, Volatility};
+use scrim_functions::{Call, Kind, Volatility};
 use scrim_sql::plan::{AggregateCall, Expr, Op, Routine, Vocabulary};
 use scrim_types::{Collation, Context, Provider, Type, Value};
 
-use super::collations::{Collations, DEFAULT, Use, in_default, under};
+use super::collations::{Collations, DEFAULT, in_default};
 use crate::dialect::{Abilities, AggregateParts, Dialect, Purpose, Term, is_relabelling, standard_string};
 
 /// What every supported release computes as release 15 does.
@@ -35,9 +35,6 @@ const SETTLED: [&str; 22] = [
     "row_number",
 ];
 
-/// They find a text by its start, which an index in the column's own collation may serve.
-const PREFIX_SEARCHES: [&str; 3] = ["~~", "^@", "starts_with"];
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Postgres {
     pub major_version: i64,
@@ -52,7 +49,7 @@ pub struct Postgres {
 
 impl Postgres {
     /// Whether values of this type can be made and worked on at the source.
-    fn knows(&self, ty: &Type) -> bool {
+    pub(super) fn knows(&self, ty: &Type) -> bool {
         match ty {
             Type::Array(element) => **element != Type::Citext && self.knows(element),
             Type::Text | Type::Varchar | Type::Bpchar | Type::Citext | Type::Json | Type::Jsonb => self.is_utf8,
@@ -113,65 +110,6 @@ impl Postgres {
             && by_settings
             && by_version
             && call.args.iter().chain([&call.returns]).all(|ty| self.knows(ty) && *ty != Type::Citext)
-    }
-
-    /// The name of the collation under which `terms` are to be compared.
-    fn collation_for(&self, terms: &[&Term], purpose: Use) -> Option<&str> {
-        let wanted = terms.iter().find_map(|term| term.collation.as_ref()).unwrap_or(Collation::c());
-        self.name_for(&wanted.folding_case(false), terms.iter().copied(), purpose)
-    }
-
-    fn name_for<'t>(
-        &self,
-        wanted: &Collation,
-        terms: impl IntoIterator<Item = &'t Term>,
-        purpose: Use,
-    ) -> Option<&str> {
-        self.collations.choose(wanted, purpose, terms.into_iter().find_map(|term| term.indexed_in.as_deref()))
-    }
-
-    /// The terms in the form in which the source compares them with each other.
-    fn keys(&self, terms: &[&Term], purpose: Purpose) -> Option<Vec<String>> {
-        if !terms.iter().all(|term| self.knows(&term.ty)) {
-            return None;
-        }
-        // A key of a group must be written as the select list has it.
-        if !terms[0].ty.holds_text() || purpose == Purpose::Grouping && terms[0].collation.is_none() {
-            return Some(terms.iter().map(|term| term.sql.clone()).collect());
-        }
-        let purpose = match purpose {
-            Purpose::Equality if terms.iter().all(|term| term.collation.is_none()) => Use::Equality,
-            Purpose::Letters => Use::Letters,
-            _ => Use::Order,
-        };
-        let name = self.collation_for(terms, purpose)?;
-        let folds_case = terms.iter().any(|term| term.collation.as_ref().is_some_and(Collation::folds_case));
-        let key = |term: &&Term| match (&self.collations.citext, term.ty.element_ref()) {
-            // `citext` folds case, and `jsonb` orders its strings, by the default alone.
-            _ if name != DEFAULT && (folds_case || !term.ty.is_collatable()) => None,
-            _ if !folds_case => Some(under(&term.sql, name)),
-            (Some(schema), element) => Some(format!("({}::{schema}.citext{})", term.sql, element.map_or("", |_| "[]"))),
-            (None, _) => None,
-        };
-        terms.iter().map(key).collect()
-    }
-
-    /// The arguments of a call, and the name of the collation that they are in.
-    fn arguments(&self, call: &Call, args: &[Term]) -> Option<(Vec<String>, &str)> {
-        let collation = match call.function.body {
-            _ if !call.args.iter().any(Type::is_collatable) => DEFAULT,
-            Body::Aggregate(_) if call.function.collated => self.name_for(&call.collation, args, Use::Order)?,
-            _ if call.function.collated => self.name_for(&call.collation, args, Use::Letters)?,
-            _ if PREFIX_SEARCHES.contains(&call.function.name) => self.name_for(Collation::c(), args, Use::Equality)?,
-            _ if call.function.name == "width_bucket" => self.name_for(Collation::c(), args, Use::Order)?,
-            _ => DEFAULT,
-        };
-        let collated = |arg: &Term| if arg.ty.is_collatable() { under(&arg.sql, collation) } else { arg.sql.clone() };
-        let mut list: Vec<_> = args.iter().map(collated).collect();
-        if let Some(last) = list.last_mut().filter(|_| call.spread) {
-            last.insert_str(0, "VARIADIC ");
-        }
-        Some((list, collation))
     }
 
     fn call(&self, call: &Call, args: &[Term], default_settings: bool) -> Option<Term> {

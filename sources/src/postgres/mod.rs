@@ -9,6 +9,7 @@ mod exchange;
 mod lineage;
 mod link;
 mod login;
+mod operands;
 mod partitions;
 mod parts;
 mod relay;

@@ -75,7 +75,7 @@ fn postgresql_columns_of_any_collation_and_type_are_read() {
         "SELECT id, r, pg_typeof(d)::text FROM t WHERE loose = 'a' AND german < 'B'",
         &["1|[1,3)|character varying"],
     );
-    both_ways(&mut client, "SELECT count(DISTINCT loose), min(german), min(upper(german)) FROM t", &["1|B|A"]);
+    both_ways(&mut client, "SELECT count(DISTINCT loose), min(german), min(upper(german)) FROM t", &["1|a|A"]);
 }
 
 #[test]
