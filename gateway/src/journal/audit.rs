@@ -1,5 +1,6 @@
 //! The audit log: a line of JSON for each login and statement.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -11,6 +12,7 @@ use scrim_types::datetime::UNIX_EPOCH_MICROS;
 use serde::Serialize;
 
 use super::record::{Event, milliseconds, outcome};
+use super::redact::Redacted;
 use crate::units::moment;
 
 /// A log that rotates itself starts anew at this size, and keeps this many older files.
@@ -48,8 +50,8 @@ enum Line<'a> {
         user: &'a str,
         database: &'a str,
         address: Option<IpAddr>,
-        command: Option<String>,
-        statement: Option<String>,
+        command: Option<&'a str>,
+        statement: Option<&'a str>,
         cards: &'a [String],
         rows: u64,
         duration_ms: f64,
@@ -73,8 +75,9 @@ impl Audit {
 
     /// Tells whether every line so far has been written.
     pub(super) fn write(&mut self, events: &[Event]) -> bool {
+        let mut redactions = Redactions::new();
         let outcome = events.iter().try_for_each(|event| {
-            serde_json::to_writer(&mut self.unwritten, &line(event))?;
+            serde_json::to_writer(&mut self.unwritten, &line(event, &mut redactions))?;
             writeln!(self.unwritten)
         });
         let outcome = outcome.and_then(|()| self.flush());
@@ -136,7 +139,10 @@ fn append_to(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o600).open(path)
 }
 
-fn line(event: &Event) -> Line<'_> {
+/// By a statement's text and whether it was bound. Scanning costs more than all the rest, and most texts repeat.
+type Redactions<'e> = HashMap<(&'e str, bool), Redacted>;
+
+fn line<'e: 'l, 'l>(event: &'e Event, redactions: &'l mut Redactions<'e>) -> Line<'l> {
     match event {
         Event::Login(login) => {
             let client = login.outcome.as_deref().ok();
@@ -154,15 +160,17 @@ fn line(event: &Event) -> Line<'_> {
             }
         }
         Event::Statement(statement) => {
-            let (client, redacted) = (&statement.client, statement.redacted());
+            let client = &statement.client;
+            let redacted =
+                redactions.entry((&statement.text, statement.is_bound)).or_insert_with(|| statement.redacted());
             Line::Statement {
                 time: moment(statement.time - UNIX_EPOCH_MICROS),
                 connection: client.pid,
                 user: &client.user,
                 database: &client.database,
                 address: client.address,
-                command: redacted.command,
-                statement: redacted.text,
+                command: redacted.command.as_deref(),
+                statement: redacted.text.as_deref(),
                 cards: statement.cards(),
                 rows: statement.rows,
                 duration_ms: milliseconds(statement.duration),

@@ -91,12 +91,19 @@ impl Binder<'_> {
         }
         let Some((a, b)) = pairs.pop() else { bail!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length") };
         let mut order = self.binary(name, a, b)?;
+        // It follows from the rest, and gives an index the place where a page starts.
+        let mut tests = Vec::new();
+        if let Some((a, b)) = pairs.first().filter(|(a, b)| !a.is_volatile() && !b.is_volatile()) {
+            let (a, b) = (self.repeat(a)?, self.repeat(b)?);
+            tests.push(self.binary(&format!("{}=", &name[..1]), a, b)?);
+        }
         for (a, b) in pairs.into_iter().rev() {
             let (same_a, same_b) = (self.repeat(&a)?, self.repeat(&b)?);
             let tied = Expr::and(vec![self.binary("=", same_a, same_b)?, order]);
             order = Expr::or(vec![self.binary(&name[..1], a, b)?, tied]);
         }
-        Ok(order)
+        tests.push(order);
+        Ok(Expr::and(tests))
     }
 
     fn not_distinct(&mut self, left: &NodeEnum, right: &NodeEnum) -> Result<Expr> {

@@ -161,6 +161,7 @@ fn what_uses_an_index_at_the_source_uses_it_through_the_gateway() {
     let cases = [
         ("ORDER BY plain LIMIT 5", "by_plain"),
         ("WHERE plain > 'fff' ORDER BY plain LIMIT 5", "by_plain"),
+        ("WHERE (plain, id) > ('fff', 7)", "by_plain"),
         ("WHERE lower(plain) = 'abc'", "by_lower"),
         ("ORDER BY plain COLLATE \"sv-x-icu\" LIMIT 5", "by_swedish"),
         ("WHERE coded = 'abc'", "by_coded"),
