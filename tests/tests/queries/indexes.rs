@@ -10,9 +10,9 @@ use crate::sources::serve;
 
 /// Read by MySQL and SQLite. Among the rows are NULLs, and zeros and blanks that read as NULL.
 const VISITS: &str = "
-    CREATE TABLE visit (id integer PRIMARY KEY, n bigint, code char(8), name varchar(20), day date, at datetime, cost decimal(6, 2));
-    CREATE INDEX by_n ON visit (n); CREATE INDEX by_code ON visit (code); CREATE INDEX by_name ON visit (name);
-    CREATE INDEX by_day ON visit (day); CREATE INDEX by_at ON visit (at);";
+    CREATE TABLE stay (id integer PRIMARY KEY, n bigint, code char(8), name varchar(20), day date, at datetime, cost decimal(6, 2));
+    CREATE INDEX by_n ON stay (n); CREATE INDEX by_code ON stay (code); CREATE INDEX by_name ON stay (name);
+    CREATE INDEX by_day ON stay (day); CREATE INDEX by_at ON stay (at);";
 const ROWS: u32 = 3000;
 
 struct Served {
@@ -29,16 +29,16 @@ static SERVED: LazyLock<Served> = LazyLock::new(|| {
             format!("({id}, {}, 'c{id}', 'name {id}', '{day}', '{day} 23:30:00', 1.5)", id * 7 % 1500)
         }
     };
-    let rows = format!("{VISITS} INSERT INTO visit VALUES {};", (1..=ROWS).map(row).collect::<Vec<_>>().join(","));
+    let rows = format!("{VISITS} INSERT INTO stay VALUES {};", (1..=ROWS).map(row).collect::<Vec<_>>().join(","));
     let (stand, first_half) = (Stand::shared(), &rows[..rows.find(",(1500,").unwrap()]);
     // A program's argument has a limit.
     stand.mariadb.run(first_half);
-    stand.mariadb.run(&format!("INSERT INTO visit VALUES {}", &rows[first_half.len() + 1..]));
-    stand.mariadb.run("SET sql_mode = ''; UPDATE visit SET day = 0, at = 0 WHERE id = 5; ANALYZE TABLE visit");
+    stand.mariadb.run(&format!("INSERT INTO stay VALUES {}", &rows[first_half.len() + 1..]));
+    stand.mariadb.run("SET sql_mode = ''; UPDATE stay SET day = 0, at = 0 WHERE id = 5; ANALYZE TABLE stay");
     let project = stand.new_project();
-    let sqlite = project.sqlite("lite", &format!("{rows} UPDATE visit SET n = '' WHERE id = 5; ANALYZE"));
+    let sqlite = project.sqlite("lite", &format!("{rows} UPDATE stay SET n = '' WHERE id = 5; ANALYZE"));
     for home in ["my", "lite"] {
-        project.service(home, &[hop::table("visit", home, "id n code name day at cost")]);
+        project.service(home, &[hop::table("stay", home, "id n code name day at cost")]);
     }
     Served { gateway: Gateway::start(&project), sqlite: sqlite.into(), _project: project }
 });
@@ -67,25 +67,25 @@ fn mysql_reads(statement: &str) -> u32 {
 }
 
 const ON_BOTH: [&str; 8] = [
-    "SELECT * FROM visit ORDER BY n, id LIMIT 10",
-    "SELECT id FROM visit ORDER BY n DESC, id DESC LIMIT 10 OFFSET 2",
-    "SELECT n FROM visit ORDER BY n NULLS FIRST LIMIT 10",
-    "SELECT id FROM visit WHERE n > 1497 ORDER BY n, id LIMIT 10",
-    "SELECT id FROM visit WHERE name LIKE 'name 123%'",
-    "SELECT id FROM visit WHERE code LIKE 'c12_4%'",
-    "SELECT id FROM visit WHERE code IN ('c77', 'c78  ', 'C79')",
-    "SELECT id FROM visit a WHERE id < 9 AND EXISTS (SELECT FROM visit b WHERE b.n = a.id AND b.id > 100)",
+    "SELECT * FROM stay ORDER BY n, id LIMIT 10",
+    "SELECT id FROM stay ORDER BY n DESC, id DESC LIMIT 10 OFFSET 2",
+    "SELECT n FROM stay ORDER BY n NULLS FIRST LIMIT 10",
+    "SELECT id FROM stay WHERE n > 1497 ORDER BY n, id LIMIT 10",
+    "SELECT id FROM stay WHERE name LIKE 'name 123%'",
+    "SELECT id FROM stay WHERE code LIKE 'c12_4%'",
+    "SELECT id FROM stay WHERE code IN ('c77', 'c78  ', 'C79')",
+    "SELECT id FROM stay a WHERE id < 9 AND EXISTS (SELECT FROM stay b WHERE b.n = a.id AND b.id > 100)",
 ];
 
 #[test]
 fn mysql_reads_few_rows() {
     let own = [
-        "SELECT id, at FROM visit ORDER BY at DESC, id DESC LIMIT 10",
-        "SELECT id, day FROM visit ORDER BY day, id LIMIT 10",
-        "SELECT id FROM visit WHERE code = 'c77 '",
-        "SELECT a.id FROM visit a JOIN visit b ON a.code = b.code WHERE a.id = 77",
-        "SELECT id FROM visit WHERE day >= timestamp '2029-11-01 10:00'",
-        "SELECT max(at) FROM visit",
+        "SELECT id, at FROM stay ORDER BY at DESC, id DESC LIMIT 10",
+        "SELECT id, day FROM stay ORDER BY day, id LIMIT 10",
+        "SELECT id FROM stay WHERE code = 'c77 '",
+        "SELECT a.id FROM stay a JOIN stay b ON a.code = b.code WHERE a.id = 77",
+        "SELECT id FROM stay WHERE day >= timestamp '2029-11-01 10:00'",
+        "SELECT max(at) FROM stay",
     ];
     let mut client = SERVED.gateway.connect("my");
     for sql in ON_BOTH.into_iter().chain(own) {
@@ -103,7 +103,7 @@ fn sqlite_scans_no_table() {
     // The plan is only asked for, so these need do nothing.
     let flags = rusqlite::functions::FunctionFlags::SQLITE_DETERMINISTIC;
     sqlite.create_scalar_function("scrim_key", 3, flags, |_| Ok(0)).unwrap();
-    for sql in ON_BOTH.into_iter().chain(["SELECT name FROM visit ORDER BY name LIMIT 10"]) {
+    for sql in ON_BOTH.into_iter().chain(["SELECT name FROM stay ORDER BY name LIMIT 10"]) {
         assert_same_both_ways(&mut client, sql);
         let statement = sent(&mut client, sql);
         let mut explain = sqlite.prepare(&format!("EXPLAIN QUERY PLAN {statement}")).unwrap();
@@ -127,7 +127,7 @@ fn a_moved_date_is_sought_in_any_time_zone() {
     let mut client = SERVED.gateway.connect("my");
     for zone in ["Pacific/Kiritimati", "America/Adak"] {
         client.lines(&format!("SET TimeZone = '{zone}'"));
-        for sql in tests.map(|test| format!("SELECT id FROM visit WHERE {test}")) {
+        for sql in tests.map(|test| format!("SELECT id FROM stay WHERE {test}")) {
             assert_same_both_ways(&mut client, &sql);
             let statement = sent(&mut client, &sql);
             assert!(statement.contains("` >= ?") || statement.contains("` <= ?"), "{statement}");
@@ -139,7 +139,7 @@ fn a_moved_date_is_sought_in_any_time_zone() {
 fn a_conditional_sum_is_sent_and_keeps_its_scale() {
     for home in ["my", "lite"] {
         let mut client = SERVED.gateway.connect(home);
-        let sql = "SELECT id, sum(CASE WHEN id < 3 THEN cost ELSE 0 END) FROM visit WHERE id < 4 GROUP BY 1 ORDER BY 1";
+        let sql = "SELECT id, sum(CASE WHEN id < 3 THEN cost ELSE 0 END) FROM stay WHERE id < 4 GROUP BY 1 ORDER BY 1";
         assert_eq!(client.lines(sql), ["1|NULL", "2|1.50", "3|0"]);
         assert!(sent(&mut client, sql).contains("GROUP BY"));
     }
